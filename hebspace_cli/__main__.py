@@ -1,0 +1,3 @@
+from hebspace_cli.cli.main import main
+
+main()

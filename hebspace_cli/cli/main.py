@@ -1,0 +1,63 @@
+"""The `hebspace` command: finds subcommands late and turns errors into one line."""
+
+import logging
+import sys
+from importlib import import_module
+
+import click
+
+from hebspace_cli import __version__
+from hebspace_cli.errors import HebspaceError
+
+# Each lives in the module of its name, as `command`.
+COMMANDS = ("fix", "bench", "train", "export", "pretrain", "eval-encoder", "llm")
+
+
+class LateGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"hebspace_cli.cli.{cmd_name.replace('-', '_')}").command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except HebspaceError as error:
+            raise click.ClickException(str(error)) from None
+
+
+def show_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from hebspace_cli.runtime.folder import open_folder
+
+        model = open_folder(None)
+        click.echo(f"hebspace {__version__}, model {model.name} ({model.fingerprint})")
+        ctx.exit()
+
+
+@click.group(cls=LateGroup)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=show_version,
+    help="Name the package and its bundled model.",
+)
+def cli() -> None:
+    """Restore missing spaces in scraped Hebrew.
+
+    \b
+    Example: hebspace fix corpus.jsonl -o out.jsonl
+    """
+
+
+def main() -> None:
+    notices = logging.getLogger("hebspace_cli")
+    notices.addHandler(logging.StreamHandler(sys.stderr))
+    notices.setLevel(logging.INFO)
+    notices.propagate = False
+    cli(prog_name="hebspace")

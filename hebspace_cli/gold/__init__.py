@@ -1,0 +1,1 @@
+"""Corrupting clean text, and scoring against it."""

@@ -1,0 +1,1 @@
+"""Model folders, ONNX sessions, devices and compiled kernels."""

@@ -1,0 +1,62 @@
+"""Compiling hot loops with Numba: once per version of the code, and with a notice."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from hebspace_cli.runtime.machine import cache_dir
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+log = logging.getLogger(__name__)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. It runs without the GIL, so threads use every core."""
+    package = Path(function.__code__.co_filename).parent
+    # Numba reads this setting as it wraps a function; the caller's own code keeps its value.
+    callers_setting = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_dir() / "kernels" / _source_stamp(package))
+    try:
+        compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    finally:
+        numba.config.CACHE_DIR = callers_setting
+    return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """Mark a helper that only kernels call. It has no Python wrapper, so it compiles faster."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _source_stamp(package: Path) -> str:
+    """Numba misses changes to a helper in another file, so any change starts a new cache."""
+    stamp = 0
+    for path in sorted(package.glob("*.py")):
+        source = path.read_bytes()
+        if b"runtime.kernels" in source:
+            stamp = zlib.crc32(source, stamp)
+    return f"{package.name}-{stamp:08x}"
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith("hebspace_cli")
+        if ours and not self.said:
+            self.said = True
+            log.info("Compiling for this machine. This happens once; later runs start at once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

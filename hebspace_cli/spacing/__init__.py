@@ -1,0 +1,1 @@
+"""Finding missing spaces in text."""
