@@ -1,0 +1,1 @@
+"""The Hebrew encoder benchmarks of the HalleluBERT paper: BMC, NEMO and SMCD."""

@@ -1,0 +1,200 @@
+"""What every Transformers training run shares: its folder, devices, resuming and records.
+
+run = open_run(folder, settings)
+if not run.finished:
+    trainer = make_trainer(run, model, arguments(run, seed=42, batch_size=16), ...)
+    train(run, trainer)
+    trainer.save_model(run.folder)
+    finish(run, trainer, metrics)
+"""
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from accelerate import PartialState
+from transformers import PrinterCallback, Trainer, TrainingArguments
+from transformers.trainer_utils import sort_checkpoints
+
+from hebspace_cli.errors import HebspaceError
+from hebspace_cli.training.progress import Progress, plot_loss
+
+FORMAT = 1
+SETTINGS = "settings.json"
+METRICS = "metrics.json"
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / METRICS).is_file()
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.folder / METRICS)
+
+
+def processes() -> PartialState:
+    """This process and, under `torchrun`, its peers."""
+    return PartialState(cpu=not torch.accelerator.is_available())
+
+
+def is_main() -> bool:
+    return bool(processes().is_main_process)
+
+
+@contextmanager
+def main_only() -> Iterator[bool]:
+    """Yields true in the one process that may write; the others wait before and after."""
+    processes().wait_for_everyone()
+    yield is_main()
+    processes().wait_for_everyone()
+
+
+def open_run(folder: Path, settings: Mapping[str, Any]) -> Run:
+    """Start a run in `folder`, or take up the one there if it has the same settings."""
+    # Loading reports and bars for every file saved would bury the run's own progress.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    wanted = json.loads(json.dumps({"format": FORMAT, **settings}, default=str))
+    if (folder / SETTINGS).is_file():
+        stored = read_json(folder / SETTINGS)
+        changed = sorted(key for key in stored | wanted if stored.get(key) != wanted.get(key))
+        if changed:
+            raise HebspaceError(
+                f"{folder}: holds a run with other settings ({', '.join(changed)}); "
+                "repeat its command to resume it, or choose another folder"
+            )
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise HebspaceError(f"{folder}: exists and holds no training run; choose a new folder")
+    with main_only() as main:
+        if main:
+            write_json(folder / SETTINGS, wanted)
+    return Run(folder)
+
+
+def uses_bf16(precision: str) -> bool:
+    """`auto` is bf16 only where the hardware has it, since emulating it is slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    on_cpu = not torch.accelerator.is_available()
+    return on_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def arguments(
+    run: Run,
+    *,
+    seed: int,
+    batch_size: int,
+    device_batch_size: int | None = None,
+    precision: str = "auto",
+    **overrides: Any,
+) -> TrainingArguments:
+    """`batch_size` counts an update's examples over all devices, so recipes hold on any machine."""
+    share, uneven = divmod(batch_size, processes().num_processes)
+    if uneven:
+        raise HebspaceError(
+            f"a batch of {batch_size} does not divide among {processes().num_processes} "
+            "processes; change --batch-size or the number of processes"
+        )
+    at_once = max(n for n in range(1, min(share, device_batch_size or share) + 1) if share % n == 0)
+    defaults = {
+        "output_dir": str(run.checkpoints),
+        "seed": seed,
+        "per_device_train_batch_size": at_once,
+        "per_device_eval_batch_size": at_once,
+        "gradient_accumulation_steps": share // at_once,
+        "use_cpu": not torch.accelerator.is_available(),
+        "bf16": uses_bf16(precision),
+        "optim": "adamw_torch_fused",
+        "logging_steps": 0.01,
+        "logging_first_step": True,
+        "save_steps": 0.1,
+        "save_total_limit": 1,
+        "restore_callback_states_from_checkpoint": True,
+        "ddp_find_unused_parameters": False,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
+    chosen = TrainingArguments(**defaults | overrides)
+    # Without torchrun, Trainer would multiply the batch by the number of GPUs.
+    chosen._n_gpu = min(chosen.n_gpu, 1)
+    return chosen
+
+
+class OrderedTrainer(Trainer):
+    def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        """Keep predictions in the data's order, also when training batches are grouped."""
+
+
+def make_trainer(run: Run, model: Any, args: TrainingArguments, **parts: Any) -> Trainer:
+    """A Trainer that reports on standard error alone. `parts` are Trainer's own arguments."""
+    trainer = OrderedTrainer(model=model, args=args, **parts)
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(Progress(run.folder))
+    return trainer
+
+
+def train(run: Run, trainer: Trainer) -> None:
+    """Train from the last whole checkpoint, if there is one."""
+    saved = map(Path, sort_checkpoints(str(run.checkpoints)))
+    # Trainer writes this file last, so a checkpoint without it was cut short.
+    whole = [path for path in saved if (path / "trainer_state.json").is_file()]
+    if whole and is_main():
+        log.info("Resuming from %s", whole[-1])
+    try:
+        trainer.train(resume_from_checkpoint=str(whole[-1]) if whole else None)
+    except torch.OutOfMemoryError:
+        raise HebspaceError("the GPU ran out of memory; lower --device-batch-size") from None
+
+
+def finish(run: Run, trainer: Trainer, metrics: Mapping[str, Any]) -> None:
+    """Record the run as finished. Call it last, in every process."""
+    with main_only() as main:
+        if main:
+            plot_loss(trainer.state.log_history, run.folder)
+            conditions = {
+                "steps": trainer.state.global_step,
+                "device": trainer.args.device.type,
+                "processes": trainer.args.world_size,
+                "precision": "bf16" if trainer.args.bf16 else "fp32",
+                "torch": torch.__version__,
+                "transformers": transformers.__version__,
+            }
+            write_json(run.folder / METRICS, {"format": FORMAT, **metrics, **conditions})
+            shutil.rmtree(run.checkpoints, ignore_errors=True)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise HebspaceError(f"{path}: unreadable ({error}); delete its folder and rerun") from None
+
+
+def write_json(path: Path, value: Any) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        partial.replace(path)
+    except OSError as error:
+        raise HebspaceError(f"{path}: {error.strerror}; choose a writable folder") from None
