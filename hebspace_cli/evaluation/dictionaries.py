@@ -1,0 +1,48 @@
+"""Dictionary splitters as baselines: wordfreq's large Hebrew list, on each run of letters."""
+
+import gzip
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from hebspace_cli.errors import require_extra
+
+LETTER_RUN = re.compile("[\N{HEBREW LETTER ALEF}-\N{HEBREW LETTER TAV}]+")
+
+# The modules that each needs.
+NEEDS = {"wordninja": ("wordninja", "wordfreq"), "symspellpy": ("symspellpy", "wordfreq")}
+
+
+def wordninja_fixer() -> Callable[[str], str]:
+    require_extra("bench", *NEEDS["wordninja"])
+    import wordninja
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "words.txt.gz"
+        path.write_bytes(gzip.compress("\n".join(_frequencies()).encode(), compresslevel=1))
+        model = wordninja.LanguageModel(str(path))
+    return _on_each_run(lambda run: " ".join(model.split(run)))
+
+
+def symspellpy_fixer() -> Callable[[str], str]:
+    require_extra("bench", *NEEDS["symspellpy"])
+    from symspellpy import SymSpell
+
+    speller = SymSpell(max_dictionary_edit_distance=0)
+    for word, frequency in _frequencies().items():
+        # It takes a word's probability to be its count over the constant N.
+        speller.create_dictionary_entry(word, round(frequency * SymSpell.N))
+    return _on_each_run(lambda run: speller.word_segmentation(run).segmented_string)
+
+
+def _frequencies() -> dict[str, float]:
+    """The most frequent first."""
+    import wordfreq
+
+    listed = wordfreq.get_frequency_dict("he", "large")
+    return {word: frequency for word, frequency in listed.items() if LETTER_RUN.fullmatch(word)}
+
+
+def _on_each_run(split: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda text: LETTER_RUN.sub(lambda match: split(match[0]), text)

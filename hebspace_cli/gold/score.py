@@ -1,0 +1,102 @@
+"""Scoring insertion offsets, between words and beside punctuation apart."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hebspace_cli.gold.pairs import Pair
+from hebspace_cli.spacing.texts import Ints
+
+RESAMPLES = 1000
+
+
+def measures(right: Any, wrong: Any, missed: Any, words: Any) -> dict[str, Any]:
+    """Of numbers or arrays. A measure with nothing to divide by is NaN."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "precision": np.divide(right, right + wrong),
+            "recall": np.divide(right, right + missed),
+            "f1": np.divide(2 * right, 2 * right + wrong + missed),
+            "wrong_per_10k": np.divide(10_000 * wrong, words),
+        }
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One kind of insertion. Each document has a row: right, wrong, missed, words."""
+
+    rows: Ints
+
+    @property
+    def right(self) -> int:
+        return int(self.rows[:, 0].sum())
+
+    @property
+    def wrong(self) -> int:
+        return int(self.rows[:, 1].sum())
+
+    @property
+    def missed(self) -> int:
+        return int(self.rows[:, 2].sum())
+
+    def measures(self) -> dict[str, float]:
+        return {name: float(value) for name, value in measures(*self.rows.sum(axis=0)).items()}
+
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """95% bootstrap intervals over documents."""
+        # Drawing how often each distinct row comes up costs the same for any number of rows.
+        distinct, counts = np.unique(self.rows, axis=0, return_counts=True)
+        draws = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), RESAMPLES)
+        intervals = {}
+        for name, values in measures(*(draws @ distinct).T).items():
+            known = values[np.isfinite(values)]
+            low, high = np.quantile(known, [0.025, 0.975]) if len(known) else (np.nan, np.nan)
+            intervals[name] = (float(low), float(high))
+        return intervals
+
+
+@dataclass(frozen=True)
+class Score:
+    words: Tally
+    punctuation: Tally | None  # not scored where no such space is labelled, as in a dense set
+    rows: int
+    exact: int  # rows with no wrong and no missed space of either kind
+    rare_words: int
+    rare_words_split: int
+
+
+def score(pairs: Sequence[Pair], predictions: Iterable[Iterable[int]]) -> Score:
+    """`predictions` holds, for each pair, the offsets of `input` that got a space."""
+    counts = np.zeros((2, len(pairs), 4), np.int64)  # punctuation, then words
+    split = 0
+    for row, (pair, offsets) in enumerate(zip(pairs, predictions, strict=True)):
+        gold, found = pair.scored(pair.gaps), pair.scored(offsets)
+        for column, group in enumerate((found & gold, found - gold, gold - found)):
+            for offset in group:
+                counts[int(pair.between_words(offset)), row, column] += 1
+        counts[:, row, 3] = pair.word_count
+        split += pair.word is not None and bool(found - gold)
+    punctuation, words = map(Tally, counts)
+    return Score(
+        words,
+        punctuation if punctuation.right + punctuation.missed else None,
+        rows=len(pairs),
+        exact=int((counts[:, :, 1:3].sum(axis=(0, 2)) == 0).sum()),
+        rare_words=sum(pair.word is not None for pair in pairs),
+        rare_words_split=split,
+    )
+
+
+def pool(scores: Sequence[Score]) -> Score:
+    """Several sets as one."""
+    punctuation = [each.punctuation.rows for each in scores if each.punctuation]
+    return Score(
+        Tally(np.concatenate([each.words.rows for each in scores])),
+        Tally(np.concatenate(punctuation)) if punctuation else None,
+        rows=sum(each.rows for each in scores),
+        exact=sum(each.exact for each in scores),
+        rare_words=sum(each.rare_words for each in scores),
+        rare_words_split=sum(each.rare_words_split for each in scores),
+    )
