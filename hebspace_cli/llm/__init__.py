@@ -1,0 +1,1 @@
+"""The space paper's language-model baselines. `fix` never imports this package."""
