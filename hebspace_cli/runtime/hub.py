@@ -1,9 +1,26 @@
 """Finding a model by name. One from the hub is exported once, and then needs no torch."""
 
+import hashlib
+import logging
 import re
 from pathlib import Path
 
+from hebspace_cli.errors import HebspaceError, require_extra
+from hebspace_cli.runtime.folder import BUNDLED, MANIFEST, ModelFolder, open_folder
+from hebspace_cli.runtime.machine import cache_dir
+
 HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+PAPER_MODEL = "dicta-il/dictabert-char-spacefix"
+PAPER_THRESHOLD = 0.9
+# The paper chose its threshold on text with 150 times as many missing spaces as a crawl.
+UNCALIBRATED_THRESHOLD = 0.98
+
+# What a token classifier is for.
+SPACES, NER = "spaces", "ner"
+# The layout of a folder of kind "hub". Raising it exports cached models again.
+LAYOUT = 1
+
+log = logging.getLogger(__name__)
 
 
 def is_hub_id(name: str) -> bool:
@@ -12,4 +29,52 @@ def is_hub_id(name: str) -> bool:
 
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote in ours."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")
+
+
+def resolve_model(name: str | Path | None, task: str = SPACES) -> ModelFolder:
+    """The bundled model, a folder that hebspace wrote, or a hub id or Transformers folder."""
+    if name is None or (name == BUNDLED and is_hub_id(BUNDLED)):
+        folder = open_folder(None)
+    elif (Path(name) / MANIFEST).is_file():
+        folder = open_folder(name)
+    else:
+        folder = _exported(str(name), task)
+    if folder.settings.get("task", SPACES) != task:
+        option = "--ner-model" if task == SPACES else "--model"
+        raise HebspaceError(f"{name}: made for another job; give it as {option}")
+    if folder.kind == "hub" and folder.settings.get("layout") != LAYOUT:
+        raise HebspaceError(f"{name}: exported by another version of hebspace; export it again")
+    return folder
+
+
+def prepare_export(name: str) -> None:
+    """Refuse what cannot be exported, before the wait for torch."""
+    if not is_hub_id(name) and not (Path(name) / "config.json").is_file():
+        raise HebspaceError(
+            f"{name}: not a model; give a hub id, or a folder with {MANIFEST} or config.json"
+        )
+    require_extra("train", "torch", "transformers", "onnx", "onnxscript")
+
+
+def _exported(name: str, task: str) -> ModelFolder:
+    cached = cache_dir() / "models" / _cache_key(name, task)
+    if not (cached / MANIFEST).is_file():
+        prepare_export(name)
+        log.info("Exporting %s to ONNX in %s. This happens once.", name, cached)
+        # Against the direction of imports, and late, so that only the first run needs torch.
+        from hebspace_cli.training.export_hub import export_hub
+
+        export_hub(name, cached, task=task)
+    return open_folder(cached)
+
+
+def _cache_key(name: str, task: str) -> str:
+    """A hub id stays as it was first downloaded. A folder is exported again when it changes."""
+    identity: list[object] = [LAYOUT, task, name]
+    if (source := Path(name).resolve()).is_dir():
+        files = sorted(path for path in source.iterdir() if path.is_file())
+        stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        identity[-1] = stamps
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
+    return f"{source.name}-{digest}"
