@@ -16,23 +16,49 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
 
 
+# Without reference counts a loop that passes arrays around runs several times faster.
+UNCOUNTED = {"_nrt": False}
+UNWRAPPED = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, so threads use every core."""
+    return _cached(function)
+
+
+def inner(function: Function) -> Function:
+    """Mark a helper that only kernels call. It has no Python wrapper, so it compiles faster."""
+    return _compiled(function, **UNWRAPPED)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that makes no arrays: it fills those that its caller gives."""
+    return _cached(function, **UNCOUNTED)
+
+
+def lean(function: Function) -> Function:
+    """An `inner` helper that makes no arrays."""
+    return _compiled(function, **UNWRAPPED, **UNCOUNTED)
+
+
+def inline(function: Function) -> Function:
+    """A `lean` helper so small that calling it would cost more than its work."""
+    return _compiled(function, forceinline=True, **UNWRAPPED, **UNCOUNTED)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
     package = Path(function.__code__.co_filename).parent
     # Numba reads this setting as it wraps a function; the caller's own code keeps its value.
     callers_setting = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_dir() / "kernels" / _source_stamp(package))
     try:
-        compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        return _compiled(function, cache=True, nogil=True, **options)
     finally:
         numba.config.CACHE_DIR = callers_setting
-    return cast(Function, compiled)
-
-
-def inner(function: Function) -> Function:
-    """Mark a helper that only kernels call. It has no Python wrapper, so it compiles faster."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
 
 
 @cache

@@ -1,0 +1,104 @@
+"""The stages, in order, over one batch of texts."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hebspace_cli.spacing import edits as sources
+from hebspace_cli.spacing.alphabet import Symbols, read_symbols
+from hebspace_cli.spacing.edits import Edits
+from hebspace_cli.spacing.filters import KeepList, suspect_splits
+from hebspace_cli.spacing.lexicon_scorer import LexiconScorer
+from hebspace_cli.spacing.protected import protected_places
+from hebspace_cli.spacing.rules import rule_edits
+from hebspace_cli.spacing.splits import Splits, breaks_a_letter_run, logit, probability, weigh
+from hebspace_cli.spacing.surroundings import look_around
+from hebspace_cli.spacing.texts import Bytes, Spans, Texts
+from hebspace_cli.spacing.words import Words, find_words, look_up
+
+if TYPE_CHECKING:
+    from hebspace_cli.spacing.hub_ner import HubNer
+    from hebspace_cli.spacing.hub_scorer import HubScorer
+
+# How far below and above the threshold, in logits, the first pass hands over to the char-BERT.
+REVIEW_BELOW, REVIEW_ABOVE = 3.5, 3.0
+LIKELY_GAP = -1.0  # the first pass's logit from which a hub model reads a word's sentence
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    scorer: LexiconScorer  # for a hub model, only the screen
+    threshold: float
+    rules: bool
+    suffix_penalty: float  # the logits that a filter adds to the threshold; 0 turns it off
+    name_penalty: float
+    keep: KeepList
+    hub: "HubScorer | None" = None
+    ner: "HubNer | None" = None
+    raw: bool = False
+
+    def find(self, texts: Texts) -> Edits:
+        symbols = read_symbols(texts)
+        words = find_words(symbols.codes)
+        if self.raw and self.hub:
+            positions, scores = self.hub.score(texts, None)
+            sure = scores >= self.threshold
+            origins = np.full(sure.sum(), sources.MODEL, np.uint8)
+            return Edits(positions[sure], scores[sure], origins, len(words.starts))
+        look_up(self.scorer.lexicon, words)
+        splits = self._split_words(texts, symbols, words)
+        origins = self._filter(texts, symbols, words, splits)
+        if self.rules:
+            places, beside = rule_edits(symbols, words)
+            certain = Splits(places, beside, np.full(len(places), np.inf))
+            splits = Splits._make(map(np.concatenate, zip(splits, certain, strict=True)))
+            origins = np.append(origins, np.full(len(places), sources.RULE, np.uint8))
+        return self._guard(symbols, words, splits, origins)
+
+    def _split_words(self, texts: Texts, symbols: Symbols, words: Words) -> Splits:
+        """The splits that reach the threshold."""
+        bar = float(logit(self.threshold))
+        if self.hub:
+            splits = _ask_hub(self.hub, replace(self.scorer, char_bert=None), texts, symbols, words)
+        else:
+            bounds = (bar - REVIEW_BELOW, max(bar, 0.0) + REVIEW_ABOVE)
+            splits = weigh(self.scorer.propose(symbols.codes, words, *bounds), symbols, words, bar)
+        splits = splits.where((splits.logits >= bar) & (self.threshold < 1))
+        return splits.where(~breaks_a_letter_run(symbols.codes, splits.places))
+
+    def _filter(self, texts: Texts, symbols: Symbols, words: Words, splits: Splits) -> Bytes:
+        """Each split's source: the model, or the filter that refused it."""
+        lead = splits.logits - logit(self.threshold)
+        suffix, name = suspect_splits(self.scorer.lexicon, symbols.codes, words, splits)
+        weak = lead < self.name_penalty
+        if self.ner:
+            positions = symbols.positions[splits.places[weak]].astype(np.int64)
+            name[weak] = self.ner.inside_entity(texts, positions)
+        origins = np.full(len(lead), sources.MODEL, np.uint8)
+        origins[name & weak] = sources.NER_FILTER
+        origins[suffix & (lead < self.suffix_penalty)] = sources.SUFFIX_FILTER
+        return origins
+
+    def _guard(self, symbols: Symbols, words: Words, splits: Splits, origins: Bytes) -> Edits:
+        """Drop what no stage may touch, and put the rest in order."""
+        positions = symbols.positions[splits.places].astype(np.int64)
+        allowed = positions > symbols.positions[splits.places - 1]  # not inside a ligature
+        if len(positions):
+            allowed &= ~protected_places(symbols)[splits.places]
+            allowed &= ~look_around(symbols, words, splits.words).backwards
+            origins[self.keep.covers(symbols.codes, splits.places)] = sources.KEEP_LIST
+        order = np.flatnonzero(allowed)[np.argsort(positions[allowed])]
+        scores = probability(splits.logits[order])
+        return Edits(positions[order], scores, origins[order], len(words.starts))
+
+
+def _ask_hub(
+    hub: "HubScorer", screen: LexiconScorer, texts: Texts, symbols: Symbols, words: Words
+) -> Splits:
+    likely = weigh(screen.propose(symbols.codes, words, 0, 0), symbols, words, LIKELY_GAP)
+    suspects = np.unique(likely.words[likely.logits >= LIKELY_GAP])
+    starts, ends = (symbols.positions[edge[suspects]] for edge in (words.starts, words.ends))
+    positions, scores = hub.score(texts, Spans(starts.astype(np.int64), ends.astype(np.int64)))
+    places = np.searchsorted(symbols.positions, positions.astype(np.int32)).astype(np.int32)
+    return Splits(places, suspects[np.searchsorted(starts, positions) - 1], logit(scores))

@@ -1,0 +1,202 @@
+"""Spaces missing beside punctuation, digits and Latin letters. A miss is better than a wrong edit."""
+
+import numpy as np
+
+from hebspace_cli.runtime.kernels import inline, lean, lean_kernel
+from hebspace_cli.spacing.alphabet import (
+    BLANKS,
+    CLOSE,
+    COLON,
+    COMMA,
+    DIGIT,
+    EDGE,
+    ELLIPSIS,
+    EXCLAMATION,
+    GERESH,
+    HYPHEN,
+    LATIN,
+    NEWLINE,
+    OPEN,
+    PERIOD,
+    QUOTE,
+    SEMICOLON,
+    SPACE,
+    Symbols,
+    among,
+    is_letter,
+)
+from hebspace_cli.spacing.lexicon import cost_of, key_of
+from hebspace_cli.spacing.morphology import is_prefix, is_suffix, keys_of, listed
+from hebspace_cli.spacing.protected import is_capitalised
+from hebspace_cli.spacing.texts import Bytes
+from hebspace_cli.spacing.words import Indexes, Words
+
+DOTS = 1 << PERIOD | 1 << ELLIPSIS
+STOPS = DOTS | 1 << COMMA | 1 << EXCLAMATION | 1 << COLON | 1 << SEMICOLON
+# Latin letters spelled out, as in dotted company names.
+LETTER_NAMES = keys_of(
+    "איי בי סי די אי אף ג'י אייץ ג'יי קיי אל אם אן או פי קיו אר אס טי יו וי אקס וואי זד זי"
+)
+# Inclusive writing gives the other gender's ending after a dot.
+GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
+FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם הם תם")
+PRONOUNS = keys_of("כן הם הן")  # endings that are also common words
+
+# The highest cost, in nats, at which letters beside a digit or a Latin letter count as a word.
+WORD_COST, TWO_LETTER_COST, PREFIX_LIKE_COST = 17.0, 10.5, 5.0
+LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י), הגדרה[1]
+
+
+def rule_edits(symbols: Symbols, words: Words) -> tuple[Indexes, Indexes]:
+    """The symbols that need a space before them, ascending, and the Hebrew word beside each."""
+    places, beside = np.empty((2, 2 * len(words.starts)), np.int32)
+    count = _find(symbols, words, places, beside)
+    return places[:count], beside[:count]
+
+
+@lean_kernel
+def _find(symbols: Symbols, words: Words, places: Indexes, beside: Indexes) -> int:
+    codes = symbols.codes
+    count = 0
+    for word in range(len(words.starts)):
+        for side in range(2):
+            neighbour = codes[words.ends[word] if side else words.starts[word] - 1]
+            if among(neighbour, BLANKS):
+                continue
+            place = _after(symbols, words, word) if side else _before(codes, words, word)
+            if place and (count == 0 or places[count - 1] < place):
+                places[count], beside[count] = place, word
+                count += 1
+    return count
+
+
+@lean
+def _before(codes: Bytes, words: Words, word: int) -> int:
+    """Where a space is missing on the way into a word, or 0."""
+    start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+    mark, earlier = codes[start - 1], codes[start - 2]
+    if mark in (DIGIT, LATIN):
+        return (
+            start if _stands_alone(codes, words, word) and not _is_ending(codes, start, end) else 0
+        )
+    if mark == QUOTE:
+        return start - 1 if earlier == COLON else 0
+    if mark == OPEN:
+        opens = among(earlier, STOPS | 1 << DIGIT | 1 << CLOSE) and _opens_aside(codes, start - 1)
+        return start - 1 if opens else 0
+    if end - start == 1:
+        # A lone letter is a number or an initial, unless a hyphen makes it a prefix: ,ב-2020
+        if not (_starts_number(codes, start, end) and among(mark, STOPS)):
+            return 0
+        if is_letter(earlier) and not is_letter(codes[start - 3]):
+            return 0
+    if mark == CLOSE:
+        return start if _closes_aside(codes, start - 1) else 0
+    if not among(mark, STOPS):
+        return 0
+    run = start - 1
+    while codes[run - 1] == mark or (among(mark, DOTS) and among(codes[run - 1], DOTS)):
+        run -= 1
+    if among(codes[run - 1], BLANKS) and (mark == ELLIPSIS or run < start - 1):
+        # An ellipsis may lead into its word, and two commas are an opening quote.
+        return start if mark == EXCLAMATION else 0
+    if mark == PERIOD and word and words.ends[word - 1] + (earlier == GERESH) == start - 1:
+        return 0 if _is_dotted_word(codes, words, word) else start
+    return start
+
+
+@lean
+def _after(symbols: Symbols, words: Words, word: int) -> int:
+    """Where a space is missing between a word and something that is not a Hebrew word, or 0."""
+    codes = symbols.codes
+    start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+    if end - start < 2:
+        return 0
+    if codes[end] in (DIGIT, LATIN):
+        return end if _stands_alone(codes, words, word) else 0
+    at = end + (codes[end] == GERESH or codes[end] == QUOTE)
+    if codes[at] == OPEN:
+        return at if _opens_aside(codes, at) and not is_prefix(codes, start, end) else 0
+    marks = at
+    while among(codes[at], STOPS | 1 << CLOSE):
+        at += 1
+    if at == marks or is_prefix(codes, start, end):
+        return 0
+    if codes[at] == LATIN and codes[at - 1] == PERIOD and at == marks + 1:
+        return at if is_capitalised(symbols, at) else 0  # else a file's extension
+    if codes[at] == LATIN and codes[at - 1] in (COLON, SEMICOLON):
+        return at if codes[at + 1] == LATIN else 0  # else a smiley
+    if codes[at] == DIGIT and (codes[start - 1] == OPEN or _is_numeral(words, word)):
+        return 0  # a citation: (יב)3, כא:5
+    return (
+        at if codes[at] in (DIGIT, LATIN) or (codes[at] == OPEN and _opens_aside(codes, at)) else 0
+    )
+
+
+@inline
+def _is_numeral(words: Words, word: int) -> bool:
+    short = words.ends[word] - words.starts[word] <= 2
+    return short and cost_of(words.entries[word]) > TWO_LETTER_COST
+
+
+@lean
+def _stands_alone(codes: Bytes, words: Words, word: int) -> bool:
+    """Whether letters that touch a number or a Latin word are a word, not its prefix or index."""
+    start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+    limit = PREFIX_LIKE_COST if is_prefix(codes, start, end) else WORD_COST
+    return end - start > 1 and cost_of(words.entries[word]) < limit and not _is_numeral(words, word)
+
+
+@inline
+def _is_ending(codes: Bytes, start: int, end: int) -> bool:
+    return is_suffix(codes, start, end) and not listed(key_of(codes, start, end), PRONOUNS)
+
+
+@inline
+def _starts_number(codes: Bytes, start: int, end: int) -> bool:
+    return is_prefix(codes, start, end) and codes[end + (codes[end] == HYPHEN)] in (DIGIT, LATIN)
+
+
+@lean
+def _is_dotted_word(codes: Bytes, words: Words, word: int) -> bool:
+    """Whether the dot before a word is inside initials, an abbreviation or an inclusive form."""
+    start, end = np.int64(words.starts[word - 1]), np.int64(words.ends[word - 1])
+    key = words.keys[word]
+    if end - start == 1 or listed(key, GENDER_ENDINGS):
+        return True
+    if listed(key, FEMININE_PRONOUNS) and listed(key_of(codes, end - 2, end), MASCULINE_PRONOUNS):
+        return True
+    if listed(key, LETTER_NAMES):
+        for bare in range(start, min(start + 3, end)):
+            prefixed = bare == start or is_prefix(codes, start, bare)
+            if prefixed and end - bare < 6 and listed(key_of(codes, bare, end), LETTER_NAMES):
+                return True
+    return False
+
+
+@lean
+def _opens_aside(codes: Bytes, bracket: int) -> bool:
+    """Whether a bracket opens a remark, rather than an optional ending or a footnote."""
+    if not (is_letter(codes[bracket + 1]) or codes[bracket + 1] in (DIGIT, LATIN, QUOTE)):
+        return False
+    for at in range(bracket + 1, bracket + LONGEST_INSERT + 2):
+        if codes[at] in (CLOSE, EDGE, NEWLINE):
+            return False
+        if codes[at] == SPACE:
+            break
+    return True
+
+
+@lean
+def _closes_aside(codes: Bytes, bracket: int) -> bool:
+    """Whether a bracket ends a remark, rather than optional letters or a mirrored opening."""
+    at = bracket - 1
+    while at >= bracket - LONGEST_INSERT and is_letter(codes[at]):
+        at -= 1
+    if codes[at] == OPEN:
+        return (
+            at == bracket - 2
+            and not is_letter(codes[at - 1])
+            and not is_prefix(codes, at + 1, bracket)
+        )
+    return not among(codes[bracket - 1], BLANKS)

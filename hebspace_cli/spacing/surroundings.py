@@ -1,0 +1,59 @@
+"""Evidence from the rest of a record: its direction, its language and its habits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hebspace_cli.runtime.kernels import lean_kernel
+from hebspace_cli.spacing.alphabet import FINALS, Symbols, among
+from hebspace_cli.spacing.morphology import keys_of, listed
+from hebspace_cli.spacing.texts import Bytes, Flags, Ints
+from hebspace_cli.spacing.words import Indexes, Words
+
+# Function words that Hebrew does not share. The model has seen little of either language, and
+# would read their words as two Hebrew ones.
+YIDDISH = (
+    "און איז ניט נישט דאס דער פון מיט זיך אויף האט האבן זענען זיינען וואס זיי אבער אויך געווען "
+    "ווען ווי נאך שוין אונדז זיין וועט דעם עס נאר זייער וועלן ווערן קען אלץ יעדער דארף מען אויס"
+)
+ARAMAIC = (
+    "דלא דהא הכא התם ליה להו איכא ליכא אמאי היכי דאמר דכתיב קא נמי הוה ביה בהו דהוה דאיהו איהו "
+    "אינון מלכא עלמא ית מיניה והוה קודשא בריך לון דיליה אית לית אלין כען לכון להון שמיא ארעא"
+)
+FOREIGN_WORDS = keys_of(f"{YIDDISH} {ARAMAIC}")
+NEARBY = 20  # words on each side that tell the direction and the language
+FARTHEST = 200  # and that are searched for repeats
+
+
+class Surroundings(NamedTuple):
+    """For each of some words."""
+
+    first: Ints  # the range of words in the same record, up to FARTHEST away
+    last: Ints
+    backwards: Flags  # visual-order Hebrew, whose final letters look like seams
+    foreign: Ints  # how many Yiddish or Aramaic function words are near
+    repeats: Ints  # how often the same word stands elsewhere
+
+
+def look_around(symbols: Symbols, words: Words, chosen: Indexes) -> Surroundings:
+    row = np.searchsorted(symbols.edges, words.starts[chosen])
+    first = np.maximum(np.searchsorted(words.starts, symbols.edges[row - 1]), chosen - FARTHEST)
+    last = np.minimum(np.searchsorted(words.starts, symbols.edges[row]), chosen + FARTHEST + 1)
+    found = Surroundings(first, last, np.empty(len(row), bool), *np.empty((2, len(row)), np.int64))
+    _survey(symbols.codes, words, chosen, found)
+    return found
+
+
+@lean_kernel
+def _survey(codes: Bytes, words: Words, chosen: Indexes, found: Surroundings) -> None:
+    for index in range(len(chosen)):
+        word, first, last = chosen[index], found.first[index], found.last[index]
+        direction = foreign = repeats = 0
+        for other in range(max(first, word - NEARBY), min(last, word + NEARBY + 1)):
+            direction += among(codes[words.ends[other] - 1], FINALS)
+            direction -= among(codes[words.starts[other]], FINALS)
+            foreign += listed(words.keys[other], FOREIGN_WORDS)
+        for other in range(first, last):
+            repeats += words.keys[np.uint64(other)] == words.keys[word]
+        found.backwards[index] = direction < 0
+        found.foreign[index], found.repeats[index] = foreign, repeats - 1
