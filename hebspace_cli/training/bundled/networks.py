@@ -1,0 +1,125 @@
+"""The cheap first pass, and the char-BERT that reviews its close calls."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hebspace_cli.spacing.alphabet import SYMBOLS
+from hebspace_cli.spacing.evidence import (
+    LETTER_PAIR_IDS,
+    LETTER_PAIRS,
+    NUMBERS,
+    WORD_BUCKETS,
+    WORD_IDS,
+)
+from hebspace_cli.spacing.windows import GLUED, HERE, WIDTH
+from hebspace_cli.training.bundled.recipe import HEAD_WIDTH
+
+
+def _embedding(count: int, width: int, spread: float = 0.1) -> nn.Embedding:
+    embedding = nn.Embedding(count, width)
+    nn.init.normal_(embedding.weight, std=spread)
+    return embedding
+
+
+class Standardise(nn.Module):
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", sample.mean(0))
+        self.register_buffer("scale", 1 / (sample.std(0, correction=0) + 0.05))
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        return (numbers - self.mean) * self.scale
+
+
+class FirstPass(nn.Module):
+    """A small MLP on one gap's evidence and the letters at the edges of its pieces."""
+
+    def __init__(self, standardise: Standardise) -> None:
+        super().__init__()
+        self.standardise = standardise
+        self.letters = _embedding(LETTER_PAIRS, 8)
+        self.layers = nn.Sequential(
+            nn.Linear(NUMBERS + 8 * LETTER_PAIR_IDS, 192),
+            nn.ReLU(),
+            nn.Linear(192, 96),
+            nn.ReLU(),
+            nn.Linear(96, 2),
+        )
+
+    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        letters = self.letters(ids[:, :LETTER_PAIR_IDS]).flatten(1)
+        return self.layers(torch.cat([self.standardise(numbers), letters], 1))  # [gaps, 2]
+
+
+class Block(nn.Module):
+    """A transformer encoder layer whose queries may be fewer than its keys."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.before_attention, self.before_mlp = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, states: Tensor, keep: Tensor | None = None) -> Tensor:
+        context = asking = self.before_attention(states)  # [windows, WIDTH, width]
+        if keep is not None:
+            states, asking = keep @ states, keep @ context  # [windows, SLOTS, width]
+        query, key, value = (
+            part.unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2)
+            for part in (self.query(asking), self.key(context), self.value(context))
+        )
+        weights = (query @ key.transpose(2, 3) * HEAD_WIDTH**-0.5).softmax(-1)
+        states = states + self.out((weights @ value).transpose(1, 2).flatten(2))
+        return states + self.mlp(self.before_mlp(states))
+
+
+class CharBert(nn.Module):
+    """An encoder over a window of characters, with each gap's evidence added to its character."""
+
+    def __init__(self, standardise: Standardise, layers: int, width: int) -> None:
+        super().__init__()
+        self.standardise = standardise
+        self.symbols = _embedding(SYMBOLS, width, 0.5)
+        self.positions = nn.Parameter(torch.randn(WIDTH, width) * 0.2)
+        # Letter triples are slow to learn through attention alone.
+        self.neighbours = nn.Conv1d(width, width, 5, padding=2, groups=width)
+        self.letters = _embedding(LETTER_PAIRS, 16)
+        self.words = _embedding(WORD_BUCKETS, 24, 0.02)
+        self.evidence = nn.Sequential(
+            nn.Linear(NUMBERS + 2 + 16 * LETTER_PAIR_IDS + 24 * WORD_IDS, 256),
+            nn.ReLU(),
+            nn.Dropout(0.1),
+            nn.Linear(256, width),
+        )
+        self.blocks = nn.ModuleList(Block(width) for _ in range(layers))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2))
+        nn.init.zeros_(self.head[1].weight)  # it starts by agreeing with the first pass
+
+    def forward(
+        self, symbols: Tensor, columns: Tensor, numbers: Tensor, ids: Tensor, first_pass: Tensor
+    ) -> Tensor:
+        parts = [
+            self.standardise(numbers),
+            first_pass / 4,
+            self.letters(ids[..., :LETTER_PAIR_IDS]).flatten(2),
+            self.words(ids[..., LETTER_PAIR_IDS:]).flatten(2),
+        ]
+        evidence = self.evidence(torch.cat(parts, 2))  # [windows, SLOTS, width]
+        at_gaps = columns[..., None] == torch.arange(WIDTH, device=columns.device)
+        at_gaps = at_gaps.to(evidence.dtype)  # [windows, SLOTS, WIDTH]
+        states = self.symbols(symbols)  # [windows, WIDTH, width]
+        states = states + self.neighbours(states.transpose(1, 2)).transpose(1, 2)
+        states = states + self.positions + at_gaps.transpose(1, 2) @ evidence
+        for block in self.blocks[:-1]:
+            states = block(states)
+        # Only the gaps are scored, so the last layer skips the other characters.
+        return first_pass + self.head(self.blocks[-1](states, at_gaps))  # [windows, SLOTS, 2]
+
+
+def gap_loss(logits: Tensor, labels: Tensor, present: Tensor | float = 1.0) -> Tensor:
+    """Every gap teaches GLUED; only those of glued words teach HERE."""
+    losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none")
+    return ((losses[..., GLUED] + losses[..., HERE] * labels[..., GLUED]) * present).mean()
