@@ -39,7 +39,12 @@ def load_data(source: str | Path | None, *, limit: int | None = None, seed: int 
     name = str(source)
     if Path(name).is_dir() or (is_hub_id(name) and "/" in name and not DATA_FILE.search(name)):
         return DataSet(name, _hub_pairs(name, limit))
-    named_json = {".json", ".jsonl"} & set(Path(name.lower()).suffixes)
+    suffixes = set(Path(name.lower()).suffixes)
+    if suffixes & {".csv", ".tsv", ".parquet", ".xlsx"}:
+        raise HebspaceError(
+            f"{name}: tables are not read; save it as JSONL of `input` and `output`"
+        )
+    named_json = {".json", ".jsonl"} & suffixes
     if not named_json and not next(read_paragraphs([name]), "").startswith("{"):
         return _corrupted(name, read_paragraphs([name]), limit, seed)
     _, first = next(read_rows(name), (0, None))

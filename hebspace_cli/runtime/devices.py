@@ -33,8 +33,8 @@ def card_name(index: int) -> str:
     cards = driver().cards
     if index >= len(cards):
         raise NoGpuError(
-            f"no GPU {index}: CUDA sees {len(cards)}, numbered from 0; "
-            "check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the CPU"
+            f"there is no GPU {index}: CUDA sees {len(cards)}, numbered from 0; "
+            "check nvidia-smi and CUDA_VISIBLE_DEVICES"
         )
     return cards[index]
 
@@ -46,14 +46,13 @@ def driver() -> Driver:
         cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         raise NoGpuError(
-            "no GPU: no NVIDIA driver was found; install it (in Docker, add --gpus all), "
-            "or use the CPU"
+            "no NVIDIA driver was found; a GPU needs one (and, in Docker, --gpus all)"
         ) from None
     version, count, card = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     status = cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
     if status not in (0, NO_DEVICE):
         raise NoGpuError(
-            f"no GPU: the NVIDIA driver gave CUDA error {status}; check nvidia-smi, or use the CPU"
+            f"the NVIDIA driver gave CUDA error {status}; check the GPU with nvidia-smi"
         )
     cuda.cuDriverGetVersion(ctypes.byref(version))
     names = []

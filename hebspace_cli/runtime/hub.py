@@ -52,7 +52,7 @@ def prepare_export(name: str) -> None:
     """Refuse what cannot be exported, before the wait for torch."""
     if not is_hub_id(name) and not (Path(name) / "config.json").is_file():
         raise HebspaceError(
-            f"{name}: not a model; give a hub id, or a folder with {MANIFEST} or config.json"
+            f"{name}: not a model; give a hub id, or a folder that holds config.json"
         )
     require_extra("train", "torch", "transformers", "onnx", "onnxscript")
 

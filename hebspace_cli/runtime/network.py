@@ -15,7 +15,7 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.runtime.devices import NoGpuError, card_name, gpu_index
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.hub import first_line
-from hebspace_cli.runtime.session import open_session
+from hebspace_cli.runtime.session import open_session, require_gpu
 
 Key = TypeVar("Key")
 Ids = Sequence[int]
@@ -43,11 +43,12 @@ def open_network(folder: ModelFolder, device: str, threads: int) -> "Network":
         log.info("Running %s on the CPU: it is too small to gain from a GPU.", folder.name)
         return Network(folder, "cpu", threads)
     try:
+        card = card_name(0)
         network = Network(folder, "cuda", threads)
     except NoGpuError as error:
-        log.info("Running %s on the CPU (%s).", folder.name, error)
+        log.info("Running %s on the CPU: %s.", folder.name, error)
         return Network(folder, "cpu", threads)
-    log.info("Running %s on %s (%s).", folder.name, network.device, card_name(0))
+    log.info("Running %s on %s (%s).", folder.name, network.device, card)
     return network
 
 
@@ -64,8 +65,8 @@ class Network:
         self.graph = graph or (HALF if self.on_gpu and HALF in folder.checksums else FULL)
         self.budget = GPU_BUDGET if self.on_gpu else CPU_BUDGET
         self._folder = folder
-        if self.on_gpu:
-            card_name(index or 0)  # before reading the weights, which is slower
+        if index is not None:
+            require_gpu(index)  # before reading the weights, which is slower
         folder.file(self.graph + WEIGHTS)
         self._session = open_session(folder.file(self.graph), device=self.device, threads=threads)
         self._inputs = [each.name for each in self._session.get_inputs()]

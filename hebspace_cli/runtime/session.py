@@ -2,6 +2,8 @@
 
 import io
 import os
+import platform
+import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -50,8 +52,10 @@ def require_gpu(index: int) -> str:
     """The card's name, once everything short of opening a session has been checked."""
     runtime = import_runtime()
     if CUDA not in runtime.get_available_providers():
+        if sys.platform == "darwin" or platform.machine() not in ("x86_64", "AMD64"):
+            devices.card_name(index)  # the CPU wheel is the normal one here, so blame it last
         raise NoGpuError(
-            "no GPU: this ONNX Runtime has no CUDA, as happens when the onnxruntime wheel "
+            "this ONNX Runtime has no CUDA, as happens when the onnxruntime wheel "
             "overwrites onnxruntime-gpu; run pip uninstall -y onnxruntime onnxruntime-gpu "
             '&& pip install "onnxruntime-gpu[cuda,cudnn]"'
         )
@@ -59,8 +63,7 @@ def require_gpu(index: int) -> str:
     has, needs = devices.driver().cuda, int(runtime.cuda_version.split(".")[0])
     if has < needs:
         raise NoGpuError(
-            f"{name}: its driver runs CUDA {has} and ONNX Runtime needs {needs}; "
-            "upgrade the driver, or use the CPU"
+            f"{name}: its driver runs CUDA {has} and ONNX Runtime needs {needs}; upgrade the driver"
         )
     return name
 

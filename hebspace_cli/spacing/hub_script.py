@@ -22,6 +22,8 @@ MARK = f"[{_MARKS}]"
 GERESH = f"[{_GERESH}]"
 WORD_END = f"[{_LETTERS}{_MARKS}{_GERESH}]"
 WORD = re.compile(f"{LETTER}[{_LETTERS}{_MARKS}]*")
+# A letter that a model may put a space before. A geresh that opens a quotation does not count.
+GAP = re.compile(f"(?:(?<={LETTER}|{MARK})|(?<=(?:{LETTER}|{MARK}){GERESH})){LETTER}")
 
 # A period after a lone letter or digit is an initial, an abbreviation or a list number.
 SENTENCE_BREAK = re.compile(r"(?<=[.!?\N{HORIZONTAL ELLIPSIS}])(?<!\b\w\.)\s+|[\r\n]\s*")

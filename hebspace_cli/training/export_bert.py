@@ -24,7 +24,7 @@ def has_bert_layout(config: Any) -> bool:
 
 
 class _Graph:
-    def __init__(self, dtype: type) -> None:
+    def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.nodes: list[Any] = []
         self.weights: list[Any] = []
@@ -39,14 +39,14 @@ class _Graph:
     def _store(self, values: Any) -> str:
         """Tensors take the graph's precision; arrays keep their own."""
         if isinstance(values, torch.Tensor):
-            values = values.detach().numpy().astype(self.dtype)
+            values = values.detach().to(self.dtype).numpy()
         self.weights.append(numpy_helper.from_array(values, f"weights_{len(self.weights)}"))
         return self.weights[-1].name
 
 
 def bert_graph(model: Any, *, half: bool) -> Any:
     config, encoder = model.config, model.base_model
-    graph = _Graph(np.float16 if half else np.float32)
+    graph = _Graph(torch.float16 if half else torch.float32)
     # Given starts too, CUDA runs CUTLASS's fused attention on any card, if the precision and head
     # size suit it. Given lengths alone it fuses only on some cards, but is right in all cases.
     suits_cutlass = half and config.hidden_size // config.num_attention_heads % 8 == 0

@@ -1,0 +1,44 @@
+"""`hebspace export`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from hebspace_cli.errors import HebspaceError
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "-o", "--output", type=Path, required=True, metavar="DIR", help="A new or empty folder."
+)
+@click.option(
+    "--calibrate",
+    multiple=True,
+    metavar="FILE",
+    help="Choose the threshold on this JSONL of `input` and `output`. Repeats.",
+)
+@click.option("--ner", is_flag=True, help="MODEL is an NER model, for --ner-model.")
+def command(model: str, output: Path, calibrate: Sequence[str], ner: bool) -> None:
+    """Export a token classifier to a model folder that runs without torch.
+
+    MODEL is a hub id or a Transformers folder.
+
+    \b
+    Example: hebspace export dicta-il/dictabert-char-spacefix -o spacefix
+    """
+    from hebspace_cli.gold.pairs import read_pairs
+    from hebspace_cli.runtime.hub import NER, SPACES, prepare_export
+
+    if ner and calibrate:
+        raise click.UsageError("an NER model has no threshold; drop --calibrate or --ner")
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise HebspaceError(f"{output}: already exists; remove it, or choose another folder")
+    pairs = [pair for path in calibrate for pair in read_pairs(path)]
+    prepare_export(model)
+    from hebspace_cli.training.export_hub import export_hub
+
+    folder = export_hub(model, output, task=NER if ner else SPACES, calibration=pairs)
+    use = f"--ner-model {output}" if ner else f"--model {output}, threshold {folder.threshold}"
+    click.echo(f"Exported {folder.name} and checked it against torch. Use it as {use}.", err=True)

@@ -1,0 +1,100 @@
+"""Running systems on data sets, with loading and warming up left out of the time."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, cycle
+
+from hebspace_cli.evaluation.systems import System
+from hebspace_cli.evaluation.table import Result, Speed
+from hebspace_cli.gold.calibrate import sweep
+from hebspace_cli.gold.corrupt import split_sentences
+from hebspace_cli.gold.pairs import Pair
+from hebspace_cli.gold.score import pool, score
+from hebspace_cli.gold.sources import DataSet, load_data
+
+WARM_UP_ROWS = 4
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    data: str
+    results: list[Result]
+
+
+def compare(
+    systems: Sequence[System], data: Sequence[DataSet], *, repeat_to: int = 0, curves: bool = False
+) -> list[Comparison]:
+    """One comparison for each data set and, if there are several, one of them pooled."""
+    by_system = []
+    for system in systems:
+        log.info("Running %s", system.name)
+        results = _run(system, data, repeat_to)
+        if len(data) > 1:
+            results.append(_pooled(results))
+        by_system.append(_with_curves(system, data, results) if curves else results)
+    names = [each.name for each in data] + ["pooled"] * (len(data) > 1)
+    by_data = zip(*by_system, strict=True)
+    return [Comparison(name, list(results)) for name, results in zip(names, by_data, strict=True)]
+
+
+def speed_ups(systems: Sequence[System], comparison: Comparison) -> list[tuple[str, str, float]]:
+    """Each system that has a baseline, that baseline, and how many times faster it ran."""
+    seconds = {result.system: result.speed.seconds for result in comparison.results}
+    return [
+        (system.name, system.against, seconds[system.against] / seconds[system.name])
+        for system in systems
+        if system.against
+    ]
+
+
+def _run(system: System, data: Sequence[DataSet], repeat_to: int) -> list[Result]:
+    find = system.load()
+    find([pair.input for pair in load_data(None, limit=WARM_UP_ROWS).pairs])
+    results = []
+    for each in data:
+        timed = _repeated(each.pairs, repeat_to)
+        texts = [pair.input for pair in timed]
+        started = time.perf_counter()
+        found = find(texts)
+        speed = Speed.of(timed, time.perf_counter() - started)
+        # Repeats would narrow the intervals, so they are only timed.
+        offsets = ([edit.offset for edit in edits] for edits in found[: len(each.pairs)])
+        results.append(Result(system.name, score(each.pairs, offsets), speed, system.device))
+    return results
+
+
+def _repeated(pairs: list[Pair], sentences: int) -> list[Pair]:
+    timed: list[Pair] = []
+    for pair in cycle(pairs):
+        if len(timed) >= len(pairs) and sentences <= 0:
+            break
+        timed.append(pair)
+        sentences -= len(split_sentences(pair.input)) or 1
+    return timed
+
+
+def _pooled(results: Sequence[Result]) -> Result:
+    speeds = [result.speed for result in results]
+    speed = Speed(
+        sum(each.seconds for each in speeds),
+        sum(each.sentences for each in speeds),
+        sum(each.megabytes for each in speeds),
+    )
+    return replace(results[0], score=pool([result.score for result in results]), speed=speed)
+
+
+def _with_curves(system: System, data: Sequence[DataSet], results: list[Result]) -> list[Result]:
+    if system.load_for_sweep is None:
+        return results
+    find = system.load_for_sweep()
+    pairs = [each.pairs for each in data]
+    edits = [find([pair.input for pair in each]) for each in pairs]
+    if len(data) > 1:
+        pairs.append(list(chain(*pairs)))
+        edits.append(list(chain(*edits)))
+    curves = map(sweep, pairs, edits)
+    return [replace(result, curve=curve) for result, curve in zip(results, curves, strict=True)]
