@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from hebspace_cli.errors import HebspaceError
+from hebspace_cli.cli.options import calibrate_option, refuse_existing
 
 
 @click.command()
@@ -13,12 +13,7 @@ from hebspace_cli.errors import HebspaceError
 @click.option(
     "-o", "--output", type=Path, required=True, metavar="DIR", help="A new or empty folder."
 )
-@click.option(
-    "--calibrate",
-    multiple=True,
-    metavar="FILE",
-    help="Choose the threshold on this JSONL of `input` and `output`. Repeats.",
-)
+@calibrate_option
 @click.option("--ner", is_flag=True, help="MODEL is an NER model, for --ner-model.")
 def command(model: str, output: Path, calibrate: Sequence[str], ner: bool) -> None:
     """Export a token classifier to a model folder that runs without torch.
@@ -33,8 +28,7 @@ def command(model: str, output: Path, calibrate: Sequence[str], ner: bool) -> No
 
     if ner and calibrate:
         raise click.UsageError("an NER model has no threshold; drop --calibrate or --ner")
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise HebspaceError(f"{output}: already exists; remove it, or choose another folder")
+    refuse_existing(output)
     pairs = [pair for path in calibrate for pair in read_pairs(path)]
     prepare_export(model)
     from hebspace_cli.training.export_hub import export_hub

@@ -73,6 +73,20 @@ SETTINGS = {
 }
 
 
+calibrate_option = click.option(
+    "--calibrate",
+    multiple=True,
+    metavar="FILE",
+    help="Choose the threshold on this JSONL of `input` and `output`. Repeats.",
+)
+
+
+def refuse_existing(output: Path) -> None:
+    """A command that writes a folder takes a new or an empty one."""
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise HebspaceError(f"{output}: already exists; remove it, or choose another folder")
+
+
 def settings_options(command: Command) -> Command:
     """Add every option but `--model`, and pass `settings`, keyword arguments for `Fixer`."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError, require_extra
 from hebspace_cli.evaluation import dictionaries
-from hebspace_cli.gold.calibrate import FLOOR
+from hebspace_cli.gold.calibrate import graded_edits
 from hebspace_cli.gold.pairs import insertions
 from hebspace_cli.runtime.devices import gpu_index
 from hebspace_cli.runtime.folder import ModelFolder
@@ -70,7 +70,12 @@ def choose_systems(
         against = next((peer.name for peer in peers if peer.against is None), None)
         for raw in (False, True) if both_modes else (template.raw,):
             name = f"{label} --raw" if raw else label
-            systems.append(replace(_hebspace(name, replace(fixer, raw=raw)), against=against))
+            mode = (
+                replace(fixer, raw=True, keep=(), ner_model=None)
+                if raw
+                else replace(fixer, raw=False)
+            )
+            systems.append(replace(_hebspace(name, mode), against=against))
         systems += peers
     for name in filter(baselines.__contains__, DICTIONARIES):
         require_extra("bench", *dictionaries.NEEDS[name])
@@ -79,13 +84,13 @@ def choose_systems(
 
 
 def _hebspace(name: str, fixer: Fixer) -> System:
-    def load(threshold: float | None) -> Find:
-        loaded = replace(fixer, threshold=threshold)
+    def load(find: Callable[..., list[list[Edit]]]) -> Find:
+        loaded = replace(fixer)  # a copy, so that the model is freed after its turn
         loaded.load()
-        return loaded.edits_many
+        return partial(find, loaded)
 
     device = _device_label(fixer.device)
-    return System(name, device, partial(load, fixer.threshold), partial(load, FLOOR))
+    return System(name, device, partial(load, Fixer.edits_many), partial(load, graded_edits))
 
 
 def _device_label(device: str) -> str:

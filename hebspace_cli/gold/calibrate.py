@@ -1,7 +1,9 @@
 """Accuracy between words as a function of the threshold, and choosing one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,13 +12,17 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import measures
 from hebspace_cli.spacing.edits import Edit
+from hebspace_cli.spacing.texts import Spans, Texts
 
-# Run a `Fixer` at this threshold to get the edits that a sweep needs.
-FLOOR = 0.05
+if TYPE_CHECKING:
+    from hebspace_cli.spacing.fixer import Fixer
+
 THRESHOLDS = (
-    *(step / 100 for step in range(5, 100)),
-    *(0.993, 0.995, 0.997, 0.998, 0.999, 0.9995, 0.9999),
+    *(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98),
+    *(0.985, 0.99, 0.993, 0.995, 0.997, 0.998, 0.999, 0.9995, 0.9999),
 )
+FLOOR = THRESHOLDS[0]
+BATCH_ROWS = 2000
 SMOOTHING = 0.5  # in logits
 
 
@@ -27,6 +33,39 @@ class Point:
     recall: float
     f1: float
     wrong_per_10k: float
+
+
+@dataclass
+class _Remembered:
+    """A hub model's scores for one batch, which are slow and do not depend on the threshold."""
+
+    scorer: Any
+    scores: Any = None
+
+    def score(self, texts: Texts, words: Spans | None) -> Any:
+        self.scores = self.scores or self.scorer.score(texts, words)
+        return self.scores
+
+
+def graded_edits(fixer: "Fixer", texts: Sequence[str]) -> list[list[Edit]]:
+    """Each text's edits, scored by the highest threshold at which `fixer` makes them.
+
+    The model's own score would not do: the filters' bars, and which gaps get a second look,
+    move with the threshold. So the pipeline runs at each of THRESHOLDS.
+    """
+    pipeline = fixer.load()
+    graded: list[dict[int, Edit]] = [{} for _ in texts]
+    for start in range(0, len(texts), BATCH_ROWS):
+        batch = Texts.of(texts[start : start + BATCH_ROWS])
+        hub: Any = pipeline.hub and _Remembered(pipeline.hub)
+        for threshold, above in pairwise((*THRESHOLDS, 1.0)):
+            found = replace(pipeline, threshold=threshold, hub=hub).find(batch).by_text(batch)
+            for row, edits in enumerate(found, start):
+                for edit in edits:
+                    if edit.applied:
+                        grade = min(max(edit.score, threshold), above - 1e-6)
+                        graded[row][edit.offset] = Edit(edit.offset, grade, edit.source)
+    return [list(edits.values()) for edits in graded]
 
 
 def sweep(

@@ -1,7 +1,6 @@
 """A batch as one string for a tokenizer, with the way back to its bytes."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -9,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from hebspace_cli.spacing import alphabet
 from hebspace_cli.spacing.hub_script import GERESH, LETTER, MARK, SENTENCE_BREAK
 from hebspace_cli.spacing.texts import Flags, Ints, Texts
 
@@ -17,8 +17,6 @@ Codes = NDArray[np.uint32]
 TABLE_SIZE = 0x10000  # every character of interest is in the Basic Multilingual Plane
 DROPPED = 0xFFFF  # not a character
 LINE_BREAK = re.compile(r"[\r\n]+")
-DIRECTION_MARKS = (0x061C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
-ODD_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{ZERO WIDTH SPACE}"
 
 
 @dataclass(frozen=True)
@@ -87,12 +85,10 @@ def _members(pattern: str) -> Flags:
 @cache
 def _plain_forms() -> Codes:
     forms = np.arange(TABLE_SIZE, dtype=np.uint32)
-    for code in np.flatnonzero(_members(LETTER)).tolist():
-        letters = re.findall(LETTER, unicodedata.normalize("NFKD", chr(code)))
-        if len(letters) == 1:
-            forms[code] = ord(letters[0])
-    forms[_members(MARK)] = forms[list(DIRECTION_MARKS)] = DROPPED
-    forms[_members(GERESH)] = ord("'")
-    forms[list(map(ord, ODD_SPACES))] = ord(" ")
-    forms[ord("\N{HEBREW PUNCTUATION GERSHAYIM}")] = ord('"')
+    symbols = alphabet.SYMBOL_OF.astype(np.uint32)
+    letters = (symbols > alphabet.EDGE) & (symbols <= alphabet.LAST_LETTER)
+    forms[letters] = alphabet.ALEF + symbols[letters] - 1
+    forms[symbols == alphabet.INVISIBLE] = DROPPED
+    for symbol in (alphabet.GERESH, alphabet.QUOTE, alphabet.SPACE):
+        forms[symbols == symbol] = ord(alphabet.PLAIN_FORMS[symbol][0])
     return forms

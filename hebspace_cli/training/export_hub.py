@@ -15,7 +15,7 @@ import transformers
 from tokenizers import Tokenizer
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.gold.calibrate import FLOOR, choose_threshold
+from hebspace_cli.gold.calibrate import choose_threshold, graded_edits
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.runtime.classifier import LONGEST_WINDOW, TOKENIZER
 from hebspace_cli.runtime.folder import MANIFEST, ModelFolder, open_folder, write_manifest
@@ -110,12 +110,12 @@ def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFold
 
 def calibrate(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
     """Store the threshold that suits `pairs`, with the screen and filters on as in `fix`."""
-    fixer = Fixer(model=folder.path, threshold=FLOOR, threads=torch.get_num_threads())
+    fixer = Fixer(model=folder.path, threads=torch.get_num_threads())
     return write_manifest(
         folder.path,
         name=folder.name,
         kind=folder.kind,
-        threshold=choose_threshold(pairs, fixer.edits_many(pair.input for pair in pairs)),
+        threshold=choose_threshold(pairs, graded_edits(fixer, [pair.input for pair in pairs])),
         settings=folder.settings,
         files=folder.checksums,
     )
@@ -130,7 +130,7 @@ def load_classifier(name: str, task: str = SPACES) -> tuple[Any, Any]:
     if task == NER and "O" not in labels:
         raise HebspaceError(f"{name}: has no label O, so it is not an NER model; give one that is")
     if task == SPACES:
-        _require_characters(name, encoder.tokenizer)
+        require_characters(name, encoder.tokenizer)
         if len(labels) != 2:
             raise HebspaceError(
                 f"{name}: has {len(labels)} labels; give a model with two, "
@@ -164,7 +164,7 @@ def staged(folder: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _require_characters(name: str, tokenizer: Any) -> None:
+def require_characters(name: str, tokenizer: Any) -> None:
     for text in PLAIN_TEXTS:
         ids = tokenizer(text, add_special_tokens=False)["input_ids"]
         if len(ids) != len(text) or len(set(ids)) != len(set(text)):

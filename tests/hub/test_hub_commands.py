@@ -3,13 +3,17 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from hebspace_cli import Fixer, HebspaceError
 from hebspace_cli.cli import bench
 from hebspace_cli.evaluation import systems
-from hebspace_cli.gold.calibrate import FLOOR
+from hebspace_cli.gold.calibrate import FLOOR, graded_edits, sweep
+from hebspace_cli.gold.corrupt import corrupt_all
+from hebspace_cli.gold.score import score
+from hebspace_cli.gold.sources import load_data
 from hebspace_cli.runtime import hub, network, session
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.machine import cache_dir
@@ -54,8 +58,13 @@ def test_after_the_first_run_a_model_needs_no_torch(hebspace, sources, model_cac
     assert "on the CPU" in done.stderr
 
 
-def test_the_ner_model_reads_only_sentences_with_a_proposed_split(exported, monkeypatch):
-    fixer = Fixer(model=exported["ayin"].path, ner_model=exported["ner"].path)
+def test_the_ner_model_reads_only_sentences_with_a_doubtful_split(exported, monkeypatch):
+    model, text = exported["ayin"].path, "זה משפט תקין. פגשתי את גולדעליה בתחנה. וגם זה תקין."
+    (split,) = Fixer(model=model).edits(text)
+    just_below = split.score - 1e-6
+    fixer = Fixer(
+        model=model, threshold=just_below, suffix_filter=False, ner_model=exported["ner"].path
+    )
     fixer.load()
     read, run = [], network.Network.run
 
@@ -65,8 +74,21 @@ def test_the_ner_model_reads_only_sentences_with_a_proposed_split(exported, monk
         return run(self, rows)
 
     monkeypatch.setattr(network.Network, "run", watch)
-    assert fixer.fix(f"זה משפט תקין. {TEXT}. וגם זה.") == f"זה משפט תקין. {BY_DEFAULT}. וגם זה."
-    assert len(read) <= 1
+    assert [edit.source for edit in fixer.edits(text, refused=True)] == ["ner-filter"]
+    assert len(read) == 1
+    assert replace(fixer, threshold=0.5).edits(text) == [split]
+    assert len(read) == 1
+
+
+@pytest.mark.parametrize("name", [None, "bert"])
+def test_a_sweep_gives_what_each_threshold_really_does(exported, name):
+    fixer = Fixer(model=name and exported[name].path)
+    pairs = list(corrupt_all(pair.output for pair in load_data(None).pairs))
+    texts = [pair.input for pair in pairs]
+    for point in sweep(pairs, graded_edits(fixer, texts), [0.5, 0.9, 0.99]):
+        edits = replace(fixer, threshold=point.threshold).edits_many(texts)
+        real = score(pairs, ([edit.offset for edit in each] for each in edits)).words.measures()
+        assert (point.recall, point.f1) == pytest.approx((real["recall"], real["f1"]), abs=0.005)
 
 
 def test_calibration_stores_a_threshold(invoke, sources, tmp_path):
@@ -77,13 +99,17 @@ def test_calibration_stores_a_threshold(invoke, sources, tmp_path):
     assert Fixer(model=tmp_path / "model").fix(TEXT) == BY_DEFAULT
 
 
-def test_bench_scores_raw_as_it_does_the_pipeline_and_batched_torch(invoke, sources):
+def test_bench_scores_raw_as_it_does_the_pipeline_and_batched_torch(invoke, sources, tmp_path):
+    clean = tmp_path / "clean.txt"
+    clean.write_text(f"{BY_DEFAULT}. בערב נסענו לעיר עם הילדים.\n" * 5, encoding="utf-8")
     baselines = ["--baseline", "pipeline", "--baseline", "torch"]
-    done = invoke("bench", "--model", sources["ayin"], "--raw", "--limit", 8, *baselines, "--json")
+    done = invoke(
+        "bench", "--model", sources["ayin"], "--raw", "--data", clean, *baselines, "--json"
+    )
     (data,) = json.loads(done.stdout)["data"]
     results = {result["system"]: result["words"] for result in data["results"]}
     assert list(results) == ["bundled", "ayin --raw", "ayin, pipeline", "ayin, batched torch"]
-    assert results["ayin --raw"]["wrong"] > 0
+    assert results["ayin --raw"]["right"] > 0 < results["ayin --raw"]["wrong"]
     assert results["ayin --raw"] == results["ayin, pipeline"] == results["ayin, batched torch"]
     assert [each["against"] for each in data["speed_ups"]] == ["ayin, pipeline"] * 2
 
