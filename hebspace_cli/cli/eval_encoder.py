@@ -59,7 +59,6 @@ def parse_caps(ctx: click.Context, option: click.Parameter, caps: tuple[str]) ->
 @click.option("--seed", type=SEED, default=42, help="The seed of the grid search.")
 @click.option("--seeds", type=COUNT, default=1, help="Train the chosen cell with this many seeds.")
 @click.option("--freeze-embeddings", is_flag=True, help="Do not train the token embeddings.")
-@click.option("--group-by-length", is_flag=True, help="Batch examples of like length together.")
 @precision_option
 @device_batch_option
 @click.option("--save-ner", type=FOLDER, help="Save the best NER model here, for fix --ner-model.")

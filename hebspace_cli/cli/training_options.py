@@ -18,7 +18,7 @@ precision_option = click.option(
 device_batch_option = click.option(
     "--device-batch-size",
     type=COUNT,
-    help="Most examples on a device at once. Gradients add up to the full batch.",
+    help="Split each batch into parts of about this size. Gradients add up to the same update.",
 )
 
 

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerFast
 from transformers.utils import cached_file
 
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.runtime.hub import first_line
 
 IGNORED = -100  # the label that the loss skips
 
@@ -34,6 +35,7 @@ class Encoder:
                 label2id={label: number for number, label in names.items()},
                 ignore_mismatched_sizes=True,  # the old head, if it has one
                 dtype=torch.float32,
+                trust_remote_code=False,
             )
         # Older encoders call LayerNorm's weights gamma and beta. Checkpoints would be saved under
         # those names, which Trainer then skips when it resumes or goes back to the best epoch.
@@ -43,7 +45,7 @@ class Encoder:
 
 def open_encoder(name: str) -> Encoder:
     with _loading(name):
-        config = AutoConfig.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         tokenizer = _load_tokenizer(name)
         folder = Path(cached_file(name, "config.json")).parent
     # RoBERTa and its kin number their positions from after the padding id.
@@ -66,7 +68,7 @@ def _model_files(folder: Path) -> list[Path]:
 
 
 def _load_tokenizer(name: str) -> Any:
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     # AutoTokenizer rebuilds the pipeline from the class that the config names. For DictaBERT-char
     # that is BertTokenizer, and every word silently becomes [UNK]. So the file has the last word.
     file = cached_file(name, "tokenizer.json", _raise_exceptions_for_missing_entries=False)
@@ -82,7 +84,6 @@ def _loading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise HebspaceError(
-            f"{name}: cannot load it ({cause}); give the hub id or folder of an encoder"
+            f"{name}: cannot load it ({first_line(error)}); give the hub id or folder of an encoder"
         ) from None

@@ -15,6 +15,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,12 @@ class Run:
         return self.folder / "checkpoints"
 
     @property
+    def last_checkpoint(self) -> str | None:
+        # Trainer writes this file last, so a checkpoint without it was cut short.
+        saved = sort_checkpoints(str(self.checkpoints))
+        return next((p for p in reversed(saved) if Path(p, "trainer_state.json").is_file()), None)
+
+    @property
     def finished(self) -> bool:
         return (self.folder / METRICS).is_file()
 
@@ -52,7 +59,8 @@ class Run:
 
 def processes() -> PartialState:
     """This process and, under `torchrun`, its peers."""
-    return PartialState(cpu=not torch.accelerator.is_available())
+    # The others wait for hours while the main process prepares a large corpus.
+    return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(days=2))
 
 
 def is_main() -> bool:
@@ -73,20 +81,24 @@ def open_run(folder: Path, settings: Mapping[str, Any]) -> Run:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     wanted = json.loads(json.dumps({"format": FORMAT, **settings}, default=str))
-    if (folder / SETTINGS).is_file():
-        stored = read_json(folder / SETTINGS)
-        changed = sorted(key for key in stored | wanted if stored.get(key) != wanted.get(key))
-        if changed:
-            raise HebspaceError(
-                f"{folder}: holds a run with other settings ({', '.join(changed)}); "
-                "repeat its command to resume it, or choose another folder"
-            )
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise HebspaceError(f"{folder}: exists and holds no training run; choose a new folder")
+    run = Run(folder)
+    stored = read_json(folder / SETTINGS) if (folder / SETTINGS).is_file() else {}
+    if not isinstance(stored, dict) or "format" not in stored:
+        stored = {}
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise HebspaceError(f"{folder}: exists and holds no training run; choose a new folder")
+    changed = sorted(key for key in stored | wanted if stored.get(key) != wanted.get(key))
+    if stored and changed and (run.finished or run.last_checkpoint):
+        raise HebspaceError(
+            f"{folder}: holds a run with other settings ({', '.join(changed)}); "
+            "repeat its command to resume it, or choose another folder"
+        )
     with main_only() as main:
-        if main:
+        if main and changed:
+            # A run that failed before its first checkpoint has nothing to lose.
+            shutil.rmtree(run.checkpoints, ignore_errors=True)
             write_json(folder / SETTINGS, wanted)
-    return Run(folder)
+    return run
 
 
 def uses_bf16(precision: str) -> bool:
@@ -140,14 +152,34 @@ def arguments(
     return chosen
 
 
-class OrderedTrainer(Trainer):
-    def _get_eval_sampler(self, eval_dataset: Any) -> None:
-        """Keep predictions in the data's order, also when training batches are grouped."""
+def label_loss(outputs: Any, labels: torch.Tensor, num_items_in_batch: Any = None) -> torch.Tensor:
+    """An encoder's `compute_loss_func`: the mean over all of an update's labels.
+
+    The encoders' own losses take a mean of each part, so the update would depend on the devices.
+    """
+    logits = outputs.logits.flatten(0, -2).float()
+    total = torch.nn.functional.cross_entropy(logits, labels.flatten(), reduction="sum")
+    count = (labels >= 0).sum() if num_items_in_batch is None else num_items_in_batch
+    return total / count.clamp(min=1)
+
+
+class RunTrainer(Trainer):
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        sampler = super()._get_train_sampler(train_dataset)
+        if self.args.train_sampling_strategy == "batch_rebalance":
+            # Trainer leaves this sampler's seed at 42, and the sampler adds the epoch to it.
+            sampler.seed = self.args.seed * 1000
+        return sampler
+
+    def _save(self, output_dir: Any = None, state_dict: Any = None) -> None:
+        super()._save(output_dir, state_dict)
+        # A pickle of this machine's paths has no place in a model that people share.
+        Path(output_dir or self.args.output_dir, "training_args.bin").unlink(missing_ok=True)
 
 
 def make_trainer(run: Run, model: Any, args: TrainingArguments, **parts: Any) -> Trainer:
     """A Trainer that reports on standard error alone. `parts` are Trainer's own arguments."""
-    trainer = OrderedTrainer(model=model, args=args, **parts)
+    trainer = RunTrainer(model=model, args=args, **parts)
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(Progress(run.folder))
     return trainer
@@ -155,15 +187,19 @@ def make_trainer(run: Run, model: Any, args: TrainingArguments, **parts: Any) ->
 
 def train(run: Run, trainer: Trainer) -> None:
     """Train from the last whole checkpoint, if there is one."""
-    saved = map(Path, sort_checkpoints(str(run.checkpoints)))
-    # Trainer writes this file last, so a checkpoint without it was cut short.
-    whole = [path for path in saved if (path / "trainer_state.json").is_file()]
-    if whole and is_main():
-        log.info("Resuming from %s", whole[-1])
+    checkpoint = run.last_checkpoint
+    if checkpoint and is_main():
+        log.info("Resuming from %s", checkpoint)
     try:
-        trainer.train(resume_from_checkpoint=str(whole[-1]) if whole else None)
+        trainer.train(resume_from_checkpoint=checkpoint)
     except torch.OutOfMemoryError:
         raise HebspaceError("the GPU ran out of memory; lower --device-batch-size") from None
+
+
+def refuse_diverged(run: Run, trainer: Trainer) -> None:
+    # Trainer leaves a loss that is not a number out of its log, so ask the weights.
+    if not all(weights.isfinite().all() for weights in trainer.model.parameters()):
+        raise HebspaceError(f"{run.folder}: diverged; lower --learning-rate, in a new folder")
 
 
 def finish(run: Run, trainer: Trainer, metrics: Mapping[str, Any]) -> None:

@@ -37,7 +37,6 @@ class Cell:
     max_steps: int | None
     max_length: int
     freeze_embeddings: bool
-    group_by_length: bool
     precision: str
 
 
@@ -79,7 +78,8 @@ def fine_tune(
         learning_rate=cell.learning_rate,
         max_steps=min(steps, cell.max_steps or steps),
         warmup_steps=WARMUP,
-        train_sampling_strategy="group_by_length" if cell.group_by_length else "random",
+        # Random batches. One that is split is split by length, which saves padding.
+        train_sampling_strategy="batch_rebalance",
         eval_strategy="epoch",
         save_strategy="epoch",
         load_best_model_at_end=True,
@@ -96,6 +96,7 @@ def fine_tune(
         train_dataset=train.rows,
         eval_dataset=validation.rows,
         data_collator=collator,
+        compute_loss_func=runs.label_loss,
         processing_class=encoder.tokenizer,
         preprocess_logits_for_metrics=lambda logits, _: logits.argmax(-1),
         compute_metrics=lambda result: {

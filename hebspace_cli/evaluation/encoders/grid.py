@@ -34,7 +34,6 @@ class Grid:
     max_steps: Mapping[str, int]  # by task
     max_length: int
     freeze_embeddings: bool
-    group_by_length: bool
     precision: str
     device_batch_size: int | None
 
@@ -49,7 +48,6 @@ class Grid:
                 self.max_steps.get(task.name),
                 min(self.max_length, encoder.positions),
                 self.freeze_embeddings,
-                self.group_by_length,
                 "bf16" if runs.uses_bf16(self.precision) else "fp32",
             )
             for batch_size, learning_rate in product(self.batch_sizes, self.learning_rates)

@@ -15,6 +15,9 @@ from hebspace_cli.training.pretrained import digest
 ENTITY_TASKS = ("bmc", "nemo")
 SENTIMENTS = {"0": "positive", "1": "negative", "2": "neutral"}
 TAG = re.compile(r"O|[BIES]-\w+")
+# The same entities with half the labels, which a short run learns sooner. It is also the only
+# scheme that Transformers' pipelines can group into entities.
+BIO = {"B": "B", "S": "B", "I": "I", "E": "I", "O": "O"}
 SPLIT_SEED = 42  # not the run's seed: every model and seed must see the same split
 
 
@@ -65,13 +68,14 @@ def load_task(name: str, data: Path | None) -> Task:
 
 def read_tagged(path: Path) -> list[Example]:
     """Lines of `word label`, with a blank line between sentences. A word may hold spaces."""
-    sentences: list[list[list[str]]] = [[]]
+    sentences: list[list[tuple[str, str]]] = [[]]
     for number, line in enumerate(_read(path).split("\n"), 1):
         fields = line.strip().rsplit(maxsplit=1)
         if not fields:
             sentences.append([])
         elif len(fields) == 2 and TAG.fullmatch(fields[1]):
-            sentences[-1].append(fields)
+            word, tag = fields
+            sentences[-1].append((word, BIO[tag[0]] + tag[1:]))
         else:
             raise HebspaceError(f"{path}, line {number}: expected a word and its BIOES label")
     return _some(path, [Example(*zip(*rows, strict=True)) for rows in sentences if rows])

@@ -1,0 +1,79 @@
+"""The `--base` half of `hebspace train`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from hebspace_cli.cli.training_options import (
+    COUNT,
+    RATE,
+    device_batch_option,
+    precision_option,
+    require_training,
+)
+
+# The paper's settings: each option's type, default and help.
+SETTINGS: dict[str, tuple[click.ParamType, Any, str]] = {
+    "examples": (COUNT, 30_000, "most corrupted sentences to train on."),
+    "keep_negatives": (click.FloatRange(0, 1, min_open=True), 0.1, "share of 0 labels to keep."),
+    "epochs": (COUNT, 1, "passes over the examples."),
+    "batch_size": (COUNT, 16, "sentences in an update, over all devices."),
+    "learning_rate": (RATE, 2e-6, "the peak learning rate."),
+    "warmup_steps": (click.IntRange(min=0), None, "by default 500, or 27% of a shorter run."),
+}
+
+
+def base_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = precision_option(device_batch_option(command))
+    for name, (kind, default, text) in reversed(SETTINGS.items()):
+        described = {"type": kind, "default": default, "help": f"With --base: {text}"}
+        command = click.option(_flag(name), show_default=True, **described)(command)
+    return click.option(
+        "--base",
+        metavar="MODEL",
+        help="Fine-tune this character encoder, a hub id or folder, as the space paper does.",
+    )(command)
+
+
+def refuse_base_options() -> None:
+    """Without --base they would do nothing, and nobody would know."""
+    context = click.get_current_context()
+    for name in (*SETTINGS, "precision", "device_batch_size"):
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{_flag(name)} needs --base")
+
+
+def run_base(
+    texts: Sequence[Path],
+    output: Path,
+    seed: int,
+    calibrate: Sequence[str],
+    *,
+    precision: str,
+    device_batch_size: int | None,
+    **settings: Any,
+) -> None:
+    require_training("onnx", "onnxscript")
+    from hebspace_cli.training.runs import is_main
+    from hebspace_cli.training.space_finetune import Recipe, fine_tune
+
+    metrics = fine_tune(
+        texts,
+        Recipe(seed=seed, **settings),
+        output,
+        calibration=calibrate,
+        precision=precision,
+        device_batch_size=device_batch_size,
+    )
+    if is_main():
+        click.echo(
+            f"{output}: F1 {metrics['f1']:.3f} at 0.9 on {metrics['held_out']:,} held-out "
+            f"sentences; fix will use the threshold {metrics['threshold']}"
+        )
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

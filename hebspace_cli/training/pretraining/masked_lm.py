@@ -1,0 +1,108 @@
+"""The pretraining run, and its validation perplexity."""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from hebspace_cli.training import runs
+from hebspace_cli.training.pretrained import IGNORED
+from hebspace_cli.training.pretraining.architecture import new_model
+from hebspace_cli.training.pretraining.documents import Corpus
+from hebspace_cli.training.pretraining.masking import Masker
+from hebspace_cli.training.pretraining.recipes import SHAPES, Recipe
+from hebspace_cli.training.pretraining.sequences import load_sequences, prepare
+
+# RoBERTa's optimizer settings.
+OPTIMIZER = {"adam_beta2": 0.98, "adam_epsilon": 1e-6, "weight_decay": 0.01}
+
+
+def pretrain(
+    corpus: Corpus,
+    recipe: Recipe,
+    output: Path,
+    *,
+    seed: int,
+    precision: str,
+    device_batch_size: int | None,
+    eval_every: int | None,
+) -> dict[str, Any]:
+    """Write a Transformers model to `output`, and return its metrics."""
+    # Sizes stand in for digests, which would read the whole corpus on every resume.
+    files = [{"path": str(path), "bytes": path.stat().st_size} for path in corpus.files]
+    inputs = {"files": files, "datasets": corpus.hub_sets, "field": corpus.field}
+    run = runs.open_run(output, {**asdict(recipe), **OPTIMIZER, "seed": seed, **inputs})
+    if run.finished:
+        return run.metrics
+    prepared = run.checkpoints / "corpus"
+    with runs.main_only() as main:
+        if main:
+            prepare(corpus, recipe, seed, prepared)
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(prepared)
+    train, validation = load_sequences(prepared)
+
+    transformers.set_seed(seed)
+    model = new_model(recipe, len(tokenizer), tokenizer.pad_token_id)
+    interval = eval_every or min(1000, math.ceil(recipe.steps / 10))
+    at_once = max(1, SHAPES[recipe.size].tokens_at_once // recipe.max_length)
+    args = runs.arguments(
+        run,
+        seed=seed,
+        batch_size=recipe.batch_size,
+        device_batch_size=device_batch_size or at_once,
+        precision=precision,
+        max_steps=recipe.steps,
+        learning_rate=recipe.learning_rate,
+        warmup_steps=round(recipe.warmup * recipe.steps),
+        lr_scheduler_type="polynomial",
+        lr_scheduler_kwargs={"lr_end": 0.0},
+        eval_strategy="steps",
+        eval_steps=interval,
+        save_steps=interval,
+        eval_on_start=run.last_checkpoint is None,
+        logging_steps=min(100, math.ceil(recipe.steps / 100)),
+        **OPTIMIZER,
+    )
+    masker = Masker(tokenizer, seed)
+    trainer = runs.make_trainer(
+        run,
+        model,
+        args,
+        train_dataset=train,
+        eval_dataset=masker.mask_once(validation),
+        data_collator=masker,
+        callbacks=[masker],
+        compute_loss_func=runs.label_loss,
+        processing_class=tokenizer,
+        preprocess_logits_for_metrics=_loss_by_row,
+        compute_metrics=_perplexity,
+    )
+    runs.train(run, trainer)
+    runs.refuse_diverged(run, trainer)
+    trainer.save_model(output)
+    curve = [row["eval_perplexity"] for row in trainer.state.log_history if "eval_loss" in row]
+    metrics = {
+        "perplexity": curve[-1],
+        "initial_perplexity": curve[0],
+        "parameters": model.num_parameters(),
+        "vocabulary": len(tokenizer),
+        "sequences": len(train),
+        "epochs": trainer.state.epoch,
+    }
+    runs.finish(run, trainer, metrics)
+    return run.metrics
+
+
+def _loss_by_row(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    losses = torch.nn.functional.cross_entropy(
+        logits.flatten(0, 1).float(), labels.flatten(), reduction="none"
+    )
+    return losses.view_as(labels).sum(1)
+
+
+def _perplexity(result: Any) -> dict[str, float]:
+    mean_loss = result.predictions.sum() / (result.label_ids != IGNORED).sum()
+    return {"perplexity": float(torch.tensor(mean_loss).exp())}
