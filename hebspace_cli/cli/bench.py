@@ -102,7 +102,8 @@ def command(
     if gpu:
         settings["device"] = _gpu_device(settings["device"])
         repeat_to = repeat_to or PAPER_SENTENCES
-    data = [load_data(source, limit=limit, seed=seed) for source in sources or [None]]
+    named: Sequence[str | None] = sources or (None,)
+    data = [load_data(source, limit=limit, seed=seed) for source in named]
     template = Fixer(**settings, threads=threads or usable_cores())
     systems = choose_systems(
         template,

@@ -59,7 +59,7 @@ def format_table(results: Sequence[Result]) -> str:
         "Between words": [(result.system, result.score.words) for result in results],
         "Punctuation": [(r.system, r.score.punctuation) for r in results if r.score.punctuation],
     }
-    tables = [
+    tables: list[list[dict[str, Any]]] = [
         [{title: system, **_accuracy_cells(tally)} for system, tally in tallies]
         for title, tallies in kinds.items()
         if tallies

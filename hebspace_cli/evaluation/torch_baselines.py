@@ -38,11 +38,11 @@ def pipeline_scorer(source: str, device: str) -> LineScorer:
     return score
 
 
-def batched_scorer(source: str, device: str) -> LineScorer:
-    """Length-sorted batches, in float16 on a GPU."""
+def batched_scorer(source: str, device: str, dtype: Any = None) -> LineScorer:
+    """Length-sorted batches, by default in float16 on a GPU."""
     model, tokenizer = _load(source)
     kind = torch.device(device).type
-    model.to(device, torch.float16 if kind == "cuda" else torch.float32)
+    model.to(device, dtype or (torch.float16 if kind == "cuda" else torch.float32))
 
     @torch.inference_mode()
     def score(lines: list[str], threshold: float) -> list[list[tuple[int, float]]]:

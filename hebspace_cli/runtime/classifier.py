@@ -41,12 +41,20 @@ class TokenClassifier:
         self._positions = min(folder.settings["positions"], LONGEST_WINDOW)
 
     def classify(
-        self, text: str, starts: Offsets, ends: Offsets, wanted: Offsets, *, by_word: bool = False
+        self,
+        text: str,
+        starts: Offsets,
+        ends: Offsets,
+        wanted: Offsets,
+        *,
+        sparse: bool,
+        by_word: bool = False,
     ) -> Probabilities:
         """Label probabilities at the ascending offsets `wanted`; zeros where there is no token.
 
         Each passage `text[start:end]` that holds a wanted offset is read on its own. `by_word`
-        takes the first token of the word instead, which is the one that NER models learn.
+        takes the first token of the word instead, which is the one that NER models learn. `sparse`
+        says that such passages are few as a rule.
         """
         found = np.zeros((len(wanted), len(self.labels)), np.float32)
         size = self._positions - self._tokenizer.num_special_tokens_to_add(False)
@@ -62,7 +70,7 @@ class TokenClassifier:
                     chosen = _word_starts(encoding, tokens[known]) if by_word else tokens[known]
                     yield (window.first + known, chosen), encoding.ids
 
-        for (indexes, tokens), probabilities in self.network.run(rows()):
+        for (indexes, tokens), probabilities in self.network.run(rows(), sparse=sparse):
             found[indexes] = probabilities[tokens]
         return found
 

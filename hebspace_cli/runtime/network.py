@@ -28,7 +28,9 @@ TOLERANCE = {FULL: 2e-3, HALF: 5e-2}
 
 # Tokens in a batch. Even BERT-large with unfused attention then needs under 3 GB of a card.
 CPU_BUDGET, GPU_BUDGET = 1024, 8192
-QUEUED = 64  # batches that wait for the card while more text is tokenized
+# When only suspect sentences are read, most of a large batch on a GPU would be spare rows.
+SPARSE_BUDGET = 2048
+QUEUED = 256  # batches that wait their turn while more text is tokenized
 # Below this, a call to the card costs about as much as the arithmetic does on a CPU.
 GPU_WORTHY_PARAMETERS = 500_000
 OUT_OF_MEMORY = re.compile("Failed to allocate|out of memory|ALLOC_FAILED|Available memory of")
@@ -68,33 +70,43 @@ class Network:
         if index is not None:
             require_gpu(index)  # before reading the weights, which is slower
         folder.file(self.graph + WEIGHTS)
-        self._session = open_session(folder.file(self.graph), device=self.device, threads=threads)
+        self._session = open_session(folder.file(self.graph), device=self.device)
         self._inputs = [each.name for each in self._session.get_inputs()]
-        # One thread drives the card, however many feed it, so the budget holds for them all.
-        self._card = ThreadPoolExecutor(1, "gpu") if self.on_gpu else None
+        # One thread drives a card, however many feed it, so the budget holds for them all. On the
+        # CPU each thread runs whole batches; with only one, each caller runs its own.
+        runners = 1 if self.on_gpu else threads
+        self._runners = ThreadPoolExecutor(runners) if self.on_gpu or threads > 1 else None
         self._check_against_torch()
 
-    def run(self, rows: Iterable[tuple[Key, Ids]]) -> Iterator[tuple[Key, Probabilities]]:
+    def run(
+        self, rows: Iterable[tuple[Key, Ids]], *, sparse: bool = False
+    ) -> Iterator[tuple[Key, Probabilities]]:
         """Each row's key and result, in any order."""
+        batches = self._batches(rows, sparse)
+        if self._runners is None:
+            for width, batch in batches:
+                yield from self._run_batch(width, batch, sparse)
+            return
         queued: deque[Future[list[tuple[Key, Probabilities]]]] = deque()
-        for width, batch in self._batches(rows):
-            if self._card is None:
-                yield from self._run_batch(width, batch)
-                continue
-            queued.append(self._card.submit(self._run_batch, width, batch))
-            if len(queued) > QUEUED:
+        try:
+            for width, batch in batches:
+                queued.append(self._runners.submit(self._run_batch, width, batch, sparse))
+                if len(queued) > QUEUED:
+                    yield from queued.popleft().result()
+            while queued:
                 yield from queued.popleft().result()
-        for future in queued:
-            yield from future.result()
+        finally:
+            for future in queued:  # after Ctrl-C or an error, nobody should wait for these
+                future.cancel()
 
     def _batches(
-        self, rows: Iterable[tuple[Key, Ids]]
+        self, rows: Iterable[tuple[Key, Ids]], sparse: bool
     ) -> Iterator[tuple[int, list[tuple[Key, Ids]]]]:
         by_width = defaultdict(list)
         for key, ids in rows:
             width = self._width(len(ids))
             by_width[width].append((key, ids))
-            if len(by_width[width]) >= self.budget // width:
+            if len(by_width[width]) >= self._height(width, sparse):
                 yield width, by_width.pop(width)
         yield from by_width.items()
 
@@ -104,12 +116,15 @@ class Network:
         step = max(16, 1 << max(0, (length - 1).bit_length() - 3))  # four widths an octave
         return min(-(-length // step) * step, self._folder.settings["positions"])
 
+    def _height(self, width: int, sparse: bool) -> int:
+        return max(1, (min(self.budget, SPARSE_BUDGET) if sparse else self.budget) // width)
+
     def _run_batch(
-        self, width: int, batch: Sequence[tuple[Key, Ids]]
+        self, width: int, batch: Sequence[tuple[Key, Ids]], sparse: bool = False
     ) -> list[tuple[Key, Probabilities]]:
         done: list[tuple[Key, Probabilities]] = []
         while len(done) < len(batch):
-            height = max(1, self.budget // width)
+            height = self._height(width, sparse)
             keys, rows = zip(*batch[len(done) : len(done) + height], strict=True)
             try:
                 results = self._forward(rows, height if self.on_gpu else len(rows), width)

@@ -31,5 +31,7 @@ class HubNer:
         characters = Characters.of(texts, plain=True)
         wanted = np.searchsorted(characters.positions, positions)
         starts, ends = characters.sentences(wanted)
-        found = self._classifier.classify(characters.text, starts, ends, wanted, by_word=True)
+        found = self._classifier.classify(
+            characters.text, starts, ends, wanted, sparse=True, by_word=True
+        )
         return found[:, self._names].sum(axis=1) > 0.5

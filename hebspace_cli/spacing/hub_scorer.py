@@ -34,5 +34,7 @@ class HubScorer:
             word = np.searchsorted(words.starts, positions) - 1
             gaps = gaps[(word >= 0) & (positions < words.ends[word])]
             starts, ends = characters.sentences(gaps)
-        probabilities = self._classifier.classify(characters.text, starts, ends, gaps)
+        probabilities = self._classifier.classify(
+            characters.text, starts, ends, gaps, sparse=words is not None
+        )
         return characters.positions[gaps], probabilities[:, SPACE_BEFORE].copy()

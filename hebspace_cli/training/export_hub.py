@@ -91,7 +91,7 @@ def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFold
         (folder / (graph + WEIGHTS)).touch()  # a tiny model may have nothing to put there
         shutil.copymode(folder / graph, folder / (graph + WEIGHTS))
         graphs.append(graph)
-        Network(seal(), "cpu", torch.get_num_threads(), graph)  # loading checks it against torch
+        Network(seal(), "cpu", 1, graph)  # loading checks it against torch
 
     if not has_bert_layout(config):
         ids = torch.tensor([rows[1], rows[1]])

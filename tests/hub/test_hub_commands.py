@@ -68,10 +68,10 @@ def test_the_ner_model_reads_only_sentences_with_a_doubtful_split(exported, monk
     fixer.load()
     read, run = [], network.Network.run
 
-    def watch(self, rows):
+    def watch(self, rows, **options):
         rows = list(rows)
         read.extend(rows * (self._folder.name == "ner"))
-        return run(self, rows)
+        return run(self, rows, **options)
 
     monkeypatch.setattr(network.Network, "run", watch)
     assert [edit.source for edit in fixer.edits(text, refused=True)] == ["ner-filter"]

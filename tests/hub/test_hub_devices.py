@@ -45,7 +45,7 @@ class Card:
         self.tokens, self.shapes, self.threads, self.opened = 10**9, [], set(), []
         self.distort = lambda logits: logits
 
-    def open(self, path, *, device, threads):
+    def open(self, path, *, device):
         self.opened.append((path.name, device))
         self.session = session.open_session(path)
         return self
@@ -120,6 +120,18 @@ def test_workers_share_one_copy_on_the_card(exported, card):
         first, *others = workers.map(lambda _: results(model), range(4))
     assert all((first == other).all() for other in others)
     assert len(card.opened) == len(card.threads) == 1
+
+
+def test_on_the_cpu_one_caller_uses_every_thread_and_many_use_no_more(exported, card):
+    model = Network(exported["bert"], "cpu", 2)
+    card.threads.clear()
+    both_busy = threading.Barrier(2, timeout=60)
+    card.distort = lambda logits: (both_busy.wait(), logits)[1]
+    results(model, [[5] * 3, [5] * 4])
+    card.distort = lambda logits: logits
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(lambda _: results(model), range(4)))
+    assert len(card.threads) == 2
 
 
 def test_batches_shrink_when_the_card_runs_out_of_memory(exported, card):
