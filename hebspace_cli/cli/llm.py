@@ -1,15 +1,21 @@
 """`hebspace llm`: the space paper's language-model baselines."""
 
 import json
+import math
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
+from hebspace_cli import __version__
 from hebspace_cli.cli.training_options import COUNT, RATE, SEED, precision_option
 from hebspace_cli.errors import require_extra
+
+if TYPE_CHECKING:
+    from hebspace_cli.evaluation.table import Result
 
 # Appendix C's rate is for training every weight; adapters start at zero and need a far higher one.
 FULL_RATE, LORA_RATE = 5e-6, 2e-4
@@ -76,6 +82,7 @@ def train(
     \b
     Example: hebspace llm train clean.txt --base dicta-il/dictalm2.0 --lora -o my-decoder
     """
+    _refuse_nan()
     if lora:
         _refuse(["deepspeed"], "does not go with --lora")
     else:
@@ -180,6 +187,7 @@ def bench(
     Example: hebspace llm bench --model my-decoder --data pairs.jsonl
     Example: hebspace llm bench --endpoint http://localhost:8000/v1 --model my-decoder --format src
     """
+    _refuse_nan()
     remote = endpoint is not None
     if remote:
         _refuse(LOCAL_OPTIONS, "does not go with --endpoint")
@@ -189,7 +197,6 @@ def bench(
         require_torch()
     chat = style == "prompt" if style else remote
     passes = DECODINGS[decoding or ("free" if remote else "both")]
-    from hebspace_cli.evaluation import table
     from hebspace_cli.gold.sources import load_data
     from hebspace_cli.llm.bench import answers_file, check_complete, run_trial
 
@@ -203,13 +210,25 @@ def bench(
                 break
             if file:
                 trials[-1].write_answers(file)
-    results = [trial.result() for trial in trials if trial.spaces]
-    if results and as_json:
-        systems = list(map(table.as_json, results))
-        click.echo(json.dumps({"format": table.FORMAT, "data": dataset.name, "systems": systems}))
-    elif results:
-        click.echo(f"{dataset.name}: {len(dataset.pairs):,} rows\n\n{table.format_table(results)}")
+    if results := [trial.result() for trial in trials if trial.spaces]:
+        click.echo((_json if as_json else _text)(dataset.name, results, model.hardware))
     check_complete(trials)
+
+
+def _text(data: str, results: Sequence["Result"], hardware: str) -> str:
+    from hebspace_cli.evaluation.table import format_table
+
+    footer = f"Brackets hold 95% bootstrap intervals over rows. Hardware: {hardware}."
+    return "\n\n".join([f"== {data} ==", format_table(results), footer])
+
+
+def _json(data: str, results: Sequence["Result"], hardware: str) -> str:
+    """In the shape of `hebspace bench --json`, so that one script reads both."""
+    from hebspace_cli.evaluation.table import FORMAT, as_json
+
+    report = {"format": FORMAT, "hebspace": __version__, "hardware": hardware}
+    scored = {"name": data, "results": list(map(as_json, results))}
+    return json.dumps({**report, "data": [scored]}, indent=2)
 
 
 def _open_model(name: str, url: str | None, chat: bool, guided: bool, options: Any) -> Any:
@@ -222,8 +241,15 @@ def _open_model(name: str, url: str | None, chat: bool, guided: bool, options: A
     return LocalModel(name, chat, guided, **{key: options[key] for key in LOCAL_OPTIONS})
 
 
-def _refuse(names: Any, reason: str) -> None:
+def _refuse(names: Sequence[str], reason: str) -> None:
     """An option that would be ignored is an error."""
     for name in names:
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} {reason}")
+
+
+def _refuse_nan() -> None:
+    """click's ranges let `nan` through, and open ones `inf`."""
+    for name, value in click.get_current_context().params.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise click.UsageError(f"--{name.replace('_', '-')} needs a finite number")

@@ -101,7 +101,7 @@ def run_trial(model: Model, name: str, pairs: Sequence[Pair], *, guided: bool) -
     trial = Trial(system, model.device, pairs, [replies[row] for row in sorted(replies)], seconds)
     if guided and trial.invalid:
         log.warning(
-            "%s: %d answers broke the constraint, so this was not guided decoding. "
+            "%s: %d of the answers broke the constraint, so decoding was not guided. "
             "A server needs vLLM's `structured_outputs` for it.",
             system,
             trial.invalid,

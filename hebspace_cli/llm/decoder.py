@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 import transformers
-from jinja2 import TemplateError
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from hebspace_cli.errors import HebspaceError
@@ -86,7 +84,9 @@ def open_decoder(name: str) -> Decoder:
 def _loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, ImportError, SafetensorError, TemplateError) as error:
+    except torch.OutOfMemoryError:
+        raise HebspaceError(f"{name}: too big for the GPU; serve it and use --endpoint") from None
+    except Exception as error:  # each file's reader has its own classes, `Exception` among them
         raise HebspaceError(
             f"{name}: cannot use it ({first_line(error)}); give the hub id or folder of a decoder"
         ) from None

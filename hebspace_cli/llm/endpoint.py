@@ -4,10 +4,10 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import openai
@@ -18,6 +18,7 @@ from hebspace_cli.llm.prompts import chat_messages, src_prompt
 
 # Not OPENAI_API_KEY, which would hand the key of one provider to whichever server is named.
 KEY_VARIABLE = "HEBSPACE_API_KEY"
+ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 MAX_FAILURES_IN_A_ROW = 20
 MAX_MESSAGE = 200
@@ -33,23 +34,25 @@ class Endpoint:
     timeout: float
     retries: int
     extra_body: Mapping[str, Any] = field(default_factory=dict)
-    device: str = "server"
+
+    @property
+    def device(self) -> str:
+        return "server"
+
+    @property
+    def hardware(self) -> str:
+        return f"the server's, at concurrency {self.concurrency}"
 
     def replies(self, texts: Sequence[str], guided: bool) -> Iterator[tuple[int, Reply]]:
         """Each text's index and reply, as they arrive."""
         run = _Run(self)
-        pool = ThreadPoolExecutor(self.concurrency)
-        try:
-            asked = {
-                pool.submit(run.ask, self.request(text, guided)): index
-                for index, text in enumerate(texts)
-            }
-            for future in as_completed(asked):
-                yield asked[future], future.result()
-        finally:
-            # After Ctrl-C, requests that are still waiting must not be sent and paid for.
-            pool.shutdown(wait=False, cancel_futures=True)
-            run.client.close()
+
+        def ask(index: int) -> tuple[int, Reply]:
+            return index, run.ask(self.request(texts[index], guided))
+
+        # Unlike an executor, this pool neither sends nor waits for anything more after Ctrl-C.
+        with run.client, ThreadPool(self.concurrency) as pool:
+            yield from pool.imap_unordered(ask, range(len(texts)))
 
     def request(self, text: str, guided: bool) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self.model, "temperature": 0}
@@ -76,8 +79,13 @@ class _Run:
             api_key=self.key or "none",
             timeout=endpoint.timeout,
             max_retries=endpoint.retries,
-            # The user's text goes to the server that they named, and no other.
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            # Left alone, the library would send these from OPENAI_* variables to any server.
+            default_headers=dict.fromkeys(ACCOUNT_HEADERS, cast(str, openai.omit)),
+            # Text and key go to the server that was named: by no redirect, and by no proxy to
+            # a server on this machine.
+            http_client=openai.DefaultHttpxClient(
+                follow_redirects=False, trust_env=urlsplit(endpoint.url).hostname not in LOOPBACK
+            ),
         )
         self.lock = Lock()
         self.answered = False

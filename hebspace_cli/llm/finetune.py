@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from transformers import DataCollatorForSeq2Seq, set_seed
+from transformers import Conv1D, DataCollatorForSeq2Seq, set_seed
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.corrupt import corrupt_all
@@ -84,6 +84,9 @@ def finetune(
         run, model, arguments, train_dataset=examples, data_collator=collator
     )
     runs.train(run, trainer)
+    # Trainer leaves a loss that is not a number out of its log, so ask the weights.
+    if not all(weights.isfinite().all() for weights in model.parameters()):
+        raise HebspaceError(f"{folder}: training diverged; lower --learning-rate, in a new folder")
 
     if recipe.lora_rank:  # merged, so that a server or a quantizer loads it like any model
         trainer.model = model.merge_and_unload()
@@ -108,6 +111,11 @@ def _with_lora(model: Any, rank: int) -> Any:
     from peft import LoraConfig, get_peft_model
 
     settings = LoraConfig(
-        task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear"
+        task_type="CAUSAL_LM",
+        r=rank,
+        lora_alpha=2 * rank,
+        target_modules="all-linear",
+        # GPT-2 and its kin store their weights transposed.
+        fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in model.modules()),
     )
     return get_peft_model(model, settings)

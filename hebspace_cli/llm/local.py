@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.evaluation.hardware import describe_hardware
 from hebspace_cli.llm.answers import Failure, Reply, token_limit
 from hebspace_cli.llm.decoder import open_decoder
 from hebspace_cli.llm.guide import Guide, Vocabulary
@@ -31,6 +32,7 @@ class LocalModel:
     ) -> None:
         """Everything slow happens here, so that it stays out of the timing."""
         self.device = _torch_device(device)
+        self.hardware = describe_hardware(torch.get_num_threads(), [self.device])
         self._decoder = open_decoder(name)
         self._prompt = self._decoder.chat_tokens if chat else self._decoder.src_tokens
         self._prompt("")  # a missing chat template shows before the weights load
