@@ -196,14 +196,14 @@ def print_table(names: list[str], small: Path, large: Path) -> None:
             each = f"{1000 * seconds / calls:.2f} ms a call"
             notes.append(f"{row.title}: the rate is for the small input, less loading; {each}.")
     sizes = f"{megabytes[small]:,.0f} MB | {megabytes[large]:,.0f} MB"
-    print(f"| Path | {sizes} | MB/s | Of JSONL | Times wordninja | Peak memory |")
-    print("|---" + "|--:" * 6 + "|")
+    print(f"| Path | {sizes} | MB/s | Of JSONL | Times wordninja | Cores busy | Peak memory |")
+    print("|---" + "|--:" * 7 + "|")
     for name, (first, last, rate) in results.items():
         seconds = f"{last.seconds:.1f} s" if ROWS[name].large else ""
         print(
             f"| {ROWS[name].title} | {first.seconds:.2f} s | {seconds} | {rate:.3g} "
             f"| {rate / results['jsonl'][2]:.0%} | {rate / results['wordninja'][2]:.1f} "
-            f"| {last.peak_megabytes:.0f} MB |"
+            f"| {last.cpu_seconds / last.seconds:.1f} | {last.peak_megabytes:.0f} MB |"
         )
     print("", *(f"- {note}" for note in notes), sep="\n")
 

@@ -49,14 +49,13 @@ def fix(path: Path):
 
 def print_memory(folder: Path) -> None:
     size = (folder / "1.jsonl").stat().st_size / 1e6
-    print(f"| Peak memory | {size:,.0f} MB | {COPIES * size:,.0f} MB | Growth | Cores busy |")
-    print("|---|--:|--:|--:|--:|")
+    print(f"| Peak memory | {size:,.0f} MB | {COPIES * size:,.0f} MB | Growth |")
+    print("|---|--:|--:|--:|")
     for title, suffix in (("JSONL", "jsonl"), ("Parquet, one row group", "parquet")):
         once, many = (fix(folder / f"{copies}.{suffix}") for copies in (1, COPIES))
         print(
             f"| {title} | {once.peak_megabytes:.0f} MB | {many.peak_megabytes:.0f} MB "
-            f"| {many.peak_megabytes / once.peak_megabytes - 1:.0%} "
-            f"| {many.cpu_seconds / many.seconds:.2f} |"
+            f"| {many.peak_megabytes / once.peak_megabytes - 1:.0%} |"
         )
     print()
 

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -84,6 +84,8 @@ def command(fixer: "Fixer", **given: Any) -> None:
       hebspace fix chats.parquet --field messages.content --diff --limit 20
     """
     _check_together(given)
+    # Arrow's own allocator keeps tens of megabytes for each thread that has used it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     with _ending_as_signalled():
         from hebspace_cli.cli.fix_terminal import Terminal
         from hebspace_cli.shards.batches import Reading
@@ -102,7 +104,7 @@ def command(fixer: "Fixer", **given: Any) -> None:
             world_size=given["world_size"] or 1,
             resume_folder=given["resume_dir"],
         )
-        with closing(Terminal(request)) as terminal:
+        with Terminal(request) as terminal:
             outcome = run(request, fixer, terminal)
         terminal.summarize(outcome)
     if outcome.failed:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import click
 
@@ -27,6 +27,8 @@ class Terminal:
         self._started = time.monotonic()
 
     def start(self, input_bytes: int | None) -> None:
+        if not self._request.inputs and os.isatty(0):
+            self._say("Reading standard input; Ctrl-D ends it. For files, see hebspace fix --help.")
         to_screen = self._request.output in (None, STANDARD) and os.isatty(1)
         if sys.stderr.isatty() and not to_screen:
             from tqdm import tqdm
@@ -37,9 +39,15 @@ class Terminal:
         if self._bar is not None:
             self._bar.update(input_bytes)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if self._bar is not None:
             self._bar.close()
+            self._bar = None
+        if isinstance(error, HebspaceError):
+            raise HebspaceError(visible(str(error))) from None  # it names the corpus's files
 
     def show(self, changes: Sequence[Change]) -> None:
         mark = click.style(NEW_SPACE, fg="green", reverse=True) if os.isatty(1) else NEW_SPACE
@@ -68,7 +76,6 @@ class Terminal:
         click.echo(visible(line), err=True)
 
     def summarize(self, outcome: Outcome) -> None:
-        self._bar = None
         total, counts = outcome.total, outcome.total.counts
         shards = outcome.finished + outcome.skipped + outcome.failed
         if shards != 1 or outcome.skipped:

@@ -68,7 +68,9 @@ class Writer(Protocol):
 class Source(Protocol):
     """An open shard."""
 
-    fields: Sequence[str | None]  # plain text has one, with no name
+    @property
+    def fields(self) -> Sequence[str | None]:
+        """Plain text has one, with no name."""
 
     def batches(self) -> Iterator[Batch]: ...
 

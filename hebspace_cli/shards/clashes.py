@@ -18,6 +18,8 @@ def refuse_clashes(plan: Plan, logs: Sequence[str]) -> None:
     # Without a corpus to write, the changes go to standard output.
     outputs = [(shard.target, shard.label) for shard in plan.shards if shard.target]
     outputs = outputs or [(STANDARD, "--diff")]
+    if plan.shards[0].format == "parquet" and plan.shards[0].target == STANDARD and os.isatty(1):
+        raise HebspaceError("Parquet is not written to a terminal; give -o FILE, or --diff")
     writers: dict[Hashable, str] = {}
     for target, writer in [*outputs, *((log, "a log") for log in logs)]:
         label = "standard output" if target == STANDARD else target

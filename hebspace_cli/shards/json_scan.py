@@ -42,9 +42,9 @@ def extract_json(block: bytes, fields: Sequence[str]) -> Extract:
     found = np.empty((np.count_nonzero(data == QUOTE) // 2, 4), np.int64)
     verdicts = np.empty(len(starts), np.uint8)
     present = np.zeros(len(fields), np.bool_)
-    scratch = np.empty(len(names.data), np.uint8), np.empty((MAX_DEPTH + 1, 3), np.int64)
+    path, stack = np.empty(len(names.data), np.uint8), np.empty((MAX_DEPTH + 1, 3), np.int64)
     outputs = decoded, found, verdicts, present
-    found = found[: _scan(data, starts, ends, names.data, names.offsets, *scratch, *outputs)]
+    found = found[: _scan(data, starts, ends, names.data, names.offsets, path, stack, *outputs)]
     offsets = np.concatenate([[0], found[:, DECODED_END]])
     texts = Texts(decoded[: offsets[-1]], offsets)
 

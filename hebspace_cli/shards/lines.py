@@ -23,13 +23,14 @@ class LineTooLong(Exception):
 
 def pipe_chunks(pipe: IO[bytes]) -> Iterator[bytes]:
     """What has arrived. A pipe holds far less than a batch, so a busy one gets a moment more."""
-    while chunk := pipe.read(BATCH_BYTES):
+    # On a non-blocking pipe, `pipe.read` would give None and pass for the end of the input.
+    while chunk := os.read(pipe.fileno(), BATCH_BYTES):
         parts, size = [chunk], len(chunk)
         deadline = time.monotonic() + LINGER_SECONDS
         while os.name == "posix" and BULK_BYTES <= size < BATCH_BYTES and chunk:
             if not select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
                 break
-            parts.append(chunk := pipe.read(BATCH_BYTES - size))
+            parts.append(chunk := os.read(pipe.fileno(), BATCH_BYTES - size))
             size += len(chunk)
         yield b"".join(parts)
         if not chunk:

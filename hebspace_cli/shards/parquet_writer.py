@@ -3,6 +3,7 @@
 import io
 import mmap
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,6 +36,7 @@ class ParquetWriter:
         self._group = _RowGroup(schema, self._draft.folder)
         self._thread = ThreadPoolExecutor(1, "hebspace-parquet")
         self._writing: Future | None = None
+        self._closing = threading.Lock()  # Ctrl-C abandons on one thread what another finishes
 
     def write(self, spliced: Any) -> None:
         with blaming(self._draft.label):
@@ -55,17 +57,19 @@ class ParquetWriter:
             self._writing.result()
 
     def finish(self) -> None:
-        with blaming(self._draft.label):
+        with blaming(self._draft.label), self._closing:
             self._wait()
+            self._sink.write(b"")  # raises if abandoned; closing a second time would not
             self._writer.close()
 
     def abandon(self) -> None:
         # Arrow writes a footer even for a writer that is dropped, making a short file look whole.
         self._sink.output = None
         self._thread.shutdown()
-        with suppress(Exception):
-            self._writer.close()
-        self._writer.is_open = False
+        with self._closing:
+            with suppress(Exception):
+                self._writer.close()
+            self._writer.is_open = False
 
 
 class _RowGroup:

@@ -122,7 +122,8 @@ def _search(search: Search, format: str | None) -> list[str]:
         if not names:
             raise HebspaceError(f"{_source(search, search.pattern)}: no file matches")
         return names
-    names, others = [], []
+    names = []
+    others: list[str] = []
     for name in sorted(storage.files_under(search.folder)):
         extension = _extension(name)
         is_shard = extension in FORMATS or (format and not extension)

@@ -42,8 +42,6 @@ def render(stats: Mapping[str, Any], total: Tally) -> str:
         _totals(stats),
         _heading("Scores", "Splits between words, by the model's confidence."),
         _histogram(total),
-        _heading("Least certain splits", "If many of these are wrong, raise --threshold."),
-        _table(("Score", "In context", "Where"), map(_in_context, total.doubtful)),
         '<div class="pair"><div>',
         _heading("Most frequent splits", "Put any that is a real word in a --keep list."),
         _frequent(total, "model"),
@@ -51,6 +49,8 @@ def render(stats: Mapping[str, Any], total: Tally) -> str:
         _heading("Most frequent rule fixes", "Beside punctuation, digits and Latin letters."),
         _frequent(total, "rule"),
         "</div></div>",
+        _heading("Least certain splits", "If many of these are wrong, raise --threshold."),
+        _table(("Score", "In context", "Where"), map(_in_context, total.doubtful)),
         _heading("Settings", json.dumps(stats["settings"], ensure_ascii=False)),
         "</html>\n",
     ]
@@ -58,7 +58,8 @@ def render(stats: Mapping[str, Any], total: Tally) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(visible(text))
+    # Among Hebrew, the n of an escaped line break reads as a letter of the next word.
+    return escape(visible(text.replace("\n", " \N{PILCROW SIGN} ")))
 
 
 def _heading(title: str, note: str) -> str:
@@ -75,7 +76,7 @@ def _totals(stats: Mapping[str, Any]) -> str:
         "by rules": stats["by_source"]["rule"],
         "by the model": stats["by_source"]["model"],
         "refused by a filter": stats["refused"],
-        "bad rows, copied as they are": stats["bad_rows"],
+        "bad rows, copied": stats["bad_rows"],
         "shards": stats["shards"],
     }
     cards = (f"<div><b>{figure:,}</b><p>{name}</p></div>" for name, figure in figures.items())

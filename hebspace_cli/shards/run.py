@@ -10,7 +10,7 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards import storage
 from hebspace_cli.shards.batches import Reading
 from hebspace_cli.shards.clashes import refuse_clashes
-from hebspace_cli.shards.drafts import sweep
+from hebspace_cli.shards.drafts import Draft, sweep
 from hebspace_cli.shards.ledger import Ledger, default_folder
 from hebspace_cli.shards.logs import LogFiles, Logs, publish_from_ledger
 from hebspace_cli.shards.plan import Plan, Shard, make_plan
@@ -62,9 +62,13 @@ def run(request: Request, fixer: "Fixer", observer: Observer) -> Outcome:
     shared = set(request.logs.names) if request.world_size > 1 else set()
     sweep([*_files_of(ours, ledger), *(name for name in logs.names if name not in shared)])
 
-    # Opened before the work, so that a log with nowhere to go does not fail a night later.
+    # A log with nowhere to go should fail now, not a night later.
+    for name in logs.names:
+        if not storage.is_stream(name):
+            Draft(name).discard()
+
     with ExitStack() as drafts:
-        files = LogFiles(logs, drafts)
+        files = LogFiles(Logs() if ledger else logs, drafts)
         log = None if ledger else files.write_edits
         scribe = Scribe(observer, ledger, log, request.limit, every_field=len(plan.shards) == 1)
         jobs = [Job(shard) for shard in to_do]

@@ -1,8 +1,13 @@
 import os
+import shutil
 import stat
+from pathlib import Path
 
 import pytest
 from shard_samples import GLUED, corpus, fix, line, read, refusal, spaced, tree, write
+
+from hebspace_cli.cli.fix import command
+from hebspace_cli.runtime.folder import bundled_path
 
 
 @pytest.fixture(autouse=True)
@@ -107,10 +112,6 @@ def test_options_that_make_no_sense(options):
 
 
 def test_damaged_model(tmp_path):
-    import shutil
-
-    from hebspace_cli.runtime.folder import bundled_path
-
     shutil.copytree(bundled_path(), tmp_path / "model")
     os.truncate(max((tmp_path / "model").iterdir(), key=lambda path: path.stat().st_size), 99)
     assert "damaged" in refusal(tmp_path, "in", "-o", "out", "--model", "model")
@@ -138,3 +139,9 @@ def test_a_shard_may_lack_a_field_that_others_have(tmp_path):
     write(tmp_path / "in/titled.jsonl", line(title=GLUED))
     fix(*options)
     assert read(tmp_path / "out/titled.jsonl") == spaced(line(title=GLUED))
+
+
+def test_every_option_is_documented():
+    page = (Path(__file__).parents[2] / "docs/fix.md").read_text(encoding="utf-8")
+    flags = [flag for option in command.params for flag in option.opts if flag.startswith("-")]
+    assert [flag for flag in flags if f"`{flag}" not in page] == []

@@ -7,8 +7,11 @@ import pyarrow.parquet as pq
 import pytest
 from shard_samples import CLEAN, GLUED, SPACED, fix, read_log, refusal
 
+from hebspace_cli import HebspaceError
 from hebspace_cli.shards import parquet_source, parquet_writer, plan
 from hebspace_cli.shards.batches import BATCH_BYTES, Reading
+from hebspace_cli.shards.compression import Compressor
+from hebspace_cli.shards.drafts import Draft
 
 
 def fix_table(folder, table, *options, **writing):
@@ -198,3 +201,14 @@ def test_reading_is_bounded_by_bytes(tmp_path, shape):
     assert max(sizes) <= 2 * BATCH_BYTES
     assert len(sizes) < 100
     assert held < 12e6 or shape == "short, then long"
+
+
+def test_writer_abandoned_by_an_interrupt_cannot_finish(tmp_path):
+    pq.write_table(mixed_table(GLUED), tmp_path / "in.parquet")
+    source = pq.ParquetFile(tmp_path / "in.parquet")
+    with Draft(tmp_path / "out.parquet") as draft:
+        shape = source.metadata, source.schema_arrow, ["text"]
+        writer = parquet_writer.ParquetWriter(*shape, Compressor(draft))
+        writer.abandon()
+        with pytest.raises(HebspaceError):
+            writer.finish()

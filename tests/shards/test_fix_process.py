@@ -32,7 +32,7 @@ from shard_samples import (
 
 from hebspace_cli import Fixer
 from hebspace_cli.runtime.machine import usable_cores
-from hebspace_cli.shards import drafts, line_source, parquet_writer
+from hebspace_cli.shards import drafts, line_source, lines, parquet_writer
 from hebspace_cli.shards.batches import BATCH_BYTES
 from hebspace_cli.shards.pool import OrderedPool
 
@@ -235,3 +235,19 @@ def test_terminal_gets_a_progress_bar(tmp_path):
         assert process.stdout.read() == spaced(line())
     assert b"0%|" in shown
     assert b"Inserted 1 space" in shown
+
+
+def test_parquet_is_not_written_to_a_terminal(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 1)
+    assert "give -o FILE" in fix(write(tmp_path / "in.parquet", b""), ok=False)
+
+
+def test_empty_non_blocking_pipe_is_not_taken_for_the_end():
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with (
+        os.fdopen(reading, "rb", buffering=0) as pipe,
+        os.fdopen(writing, "wb"),
+        pytest.raises(BlockingIOError),
+    ):
+        list(lines.pipe_chunks(pipe))

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from shard_samples import GLUED, PATIENCE, corpus, fix, line, read_log, start, tree, write
 
+from hebspace_cli.runtime.folder import MANIFEST, bundled_path
 from hebspace_cli.shards import logs
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".txt", ".parquet")
@@ -145,8 +146,6 @@ def test_only_what_changed_is_done_again(tmp_path, monkeypatch, change):
 
 
 def test_changed_model_is_noticed(tmp_path):
-    from hebspace_cli.runtime.folder import MANIFEST, bundled_path
-
     model = shutil.copytree(bundled_path(), tmp_path / "model")
     run = partial(fix, make_shards(tmp_path / "in", 2, 6), "-o", tmp_path / "out", "--model", model)
     run()

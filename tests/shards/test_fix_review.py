@@ -80,6 +80,7 @@ def test_corpus_text_cannot_drive_the_terminal(tmp_path, capfd):
     message = fix(tmp_path, "--diff", ok=False)
     shown = capfd.readouterr().out
     assert shown.count(r"\x1b[2J\u202e<img src=x>\n\ud83d הם הגיעו.␣") == 4
+    message += fix(tmp_path, "-o", tmp_path, ok=False)
     assert not re.search("[\x1b\u202e]", shown + message)
 
 
@@ -94,7 +95,7 @@ def test_report_is_self_contained_and_corpus_text_stays_text(tmp_path):
     assert tags["html"]["dir"] == "rtl"
     assert not tags.keys() & {"script", "img", "link"}
     text = "".join(words)
-    assert r"\x1b[2J\u202e<img src=x>\n\ud83d הילדים הלכו לבית הספר" in text
+    assert r"\x1b[2J\u202e<img src=x> ¶ \ud83d הילדים הלכו לבית הספר" in text
     assert "11לבית הספר" in text
     assert "10הגיעו. הלילה" in text
     assert "21spaces inserted" in text
