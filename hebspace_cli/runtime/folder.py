@@ -29,6 +29,13 @@ class ModelFolder:
         behaviour = [self.kind, self.threshold, self.settings, self.checksums]
         return f"{zlib.crc32(json.dumps(behaviour, sort_keys=True).encode()):08x}"
 
+    def setting(self, name: str) -> Any:
+        if name not in self.settings:
+            raise HebspaceError(
+                f"{self.path / MANIFEST}: damaged (no {name}); copy or install the model again"
+            )
+        return self.settings[name]
+
     def file(self, name: str) -> Path:
         """The path of one of the model's files, checked so that damage cannot change results."""
         path = self.path / name
@@ -53,6 +60,8 @@ def open_folder(path: str | Path | None) -> ModelFolder:
         stored = json.loads(manifest.read_bytes())
         if stored["format"] > FORMAT:
             raise HebspaceError(f"{manifest}: written by a newer hebspace; upgrade hebspace")
+        if not 0 <= stored["threshold"] <= 1:
+            raise ValueError("its threshold is not between 0 and 1")
         return ModelFolder(
             folder,
             stored["name"],

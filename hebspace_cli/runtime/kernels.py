@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from hebspace_cli.runtime.machine import cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
+
+# Numba compiles a helper again for each width of integer and each literal, so callers widen them.
+wide = cast(Callable[[Any], int], np.int64)
 
 
 # Without reference counts a loop that passes arrays around runs several times faster.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import inline, lean, lean_kernel
+from hebspace_cli.runtime.kernels import inline, lean, lean_kernel, wide
 from hebspace_cli.spacing.texts import Bytes, Ints, Texts
 
 ALEF = ord("\N{HEBREW LETTER ALEF}")
@@ -133,7 +133,7 @@ def _read(offsets: Ints, symbols: Symbols) -> int:
             width = 1 + (lead >= 0xC0)
             if lead < 0xE0 and at + 1 < end:
                 pair = (lead & 0x1F) << 6 | data[np.uint64(at + 1)] & 0x3F
-                symbol = np.int64(SYMBOL_OF[np.uint64(pair if lead >= 0xC0 else lead)])
+                symbol = wide(SYMBOL_OF[np.uint64(pair if lead >= 0xC0 else lead)])
             else:
                 symbol, width = _wide_symbol(data, at, end)
             if symbol >= SIGN or symbol == GERESH:
@@ -157,12 +157,12 @@ def _read(offsets: Ints, symbols: Symbols) -> int:
 
 @lean
 def _wide_symbol(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    lead = np.int64(data[at])
+    lead = wide(data[at])
     if lead < 0x80:
-        return np.int64(SYMBOL_OF[lead]), 1
+        return wide(SYMBOL_OF[lead]), 1
     if 0xE0 <= lead < 0xF0 and at + 2 < end:
         point = (lead & 0x0F) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
-        return np.int64(SYMBOL_OF[point]), 3
+        return wide(SYMBOL_OF[point]), 3
     return OTHER, 4
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import inline, lean
+from hebspace_cli.runtime.kernels import inline, lean, wide
 from hebspace_cli.spacing.alphabet import FINALS, GERESH, HAVE_FINALS, QUOTE, SYMBOLS, among
 from hebspace_cli.spacing.lattice import (
     AFTER,
@@ -22,13 +22,11 @@ from hebspace_cli.spacing.lexicon import (
     GIVEN_NAME,
     UNKNOWN_COST,
     WEB,
-    Key,
     Lexicon,
     cost_of,
     field,
     key_of,
     pair_count,
-    scramble,
 )
 from hebspace_cli.spacing.morphology import (
     best_stem,
@@ -38,14 +36,13 @@ from hebspace_cli.spacing.morphology import (
     respelled_cost,
 )
 from hebspace_cli.spacing.texts import Bytes, Floats
+from hebspace_cli.spacing.traits import TRAITS, list_traits
 from hebspace_cli.spacing.words import Words
 
 NUMBERS = 141
-LETTER_PAIR_IDS, WORD_IDS = 8, 7
+LETTER_PAIR_IDS, PIECES = 8, 7
+IDS = LETTER_PAIR_IDS + PIECES * TRAITS
 LETTER_PAIRS = SYMBOLS * SYMBOLS
-WORD_BUCKETS = 1 << 14
-COMMON_COST = 11.8  # rarer words share one id for each step of cost
-RARE_IDS = 32
 LARGEST_MARGIN = 30.0
 NEIGHBOURHOOD = 6  # words on each side
 LIST_FLAGS = 6
@@ -65,7 +62,7 @@ def describe_gap(
     fits = size <= LONGEST_PIECE
     at = _put(
         row,
-        np.int64(0),
+        wide(0),
         (
             min(gap.margin, LARGEST_MARGIN),
             np.tanh(gap.margin / 3),
@@ -94,11 +91,11 @@ def describe_gap(
         named = other.entry & (GIVEN_NAME | FAMILY_NAME) != 0
         at = _put(row, at, (min(other.cost, 40.0), field(other.entry, CORPUS), 1.0 * named))
     for first, second in (
-        (np.int64(left.previous), gap.left),
+        (wide(left.previous), gap.left),
         (gap.left, gap.right),
-        (gap.right, np.int64(right.following)),
-        (np.int64(across.previous), gap.across),
-        (gap.across, np.int64(across.following)),
+        (gap.right, wide(right.following)),
+        (wide(across.previous), gap.across),
+        (gap.across, wide(across.following)),
     ):
         at = _describe_pair(lexicon, codes, pieces[first], pieces[second], row, at)
     return at
@@ -212,7 +209,9 @@ def same_text(codes: Bytes, words: Words, word: int, neighbour: int) -> bool:
 
 
 @lean
-def identify_gap(codes: Bytes, lattice: Lattice, cut: int, ids: NDArray[np.int32]) -> None:
+def identify_gap(
+    lexicon: Lexicon, codes: Bytes, lattice: Lattice, cut: int, ids: NDArray[np.int32]
+) -> None:
     """The letters at each edge of the pieces, then the pieces themselves, for embeddings."""
     pieces, gap = lattice.pieces, lattice.cuts[cut]
     left, right, across = pieces[gap.left], pieces[gap.right], pieces[gap.across]
@@ -228,24 +227,21 @@ def identify_gap(codes: Bytes, lattice: Lattice, cut: int, ids: NDArray[np.int32
         after.start,
     )
     for column in range(LETTER_PAIR_IDS):
-        first, second = np.int64(codes[places[column]]), np.int64(codes[places[column] + 1])
+        first, second = wide(codes[places[column]]), wide(codes[places[column] + 1])
         # Nothing may be read from beyond the edge of the text.
         if not (second if column == 0 else first):
             first = second = 0
         ids[column] = first * SYMBOLS + second
     named = (
-        np.int64(left.previous),
+        wide(left.previous),
         gap.left,
         gap.right,
-        np.int64(right.following),
-        np.int64(across.previous),
+        wide(right.following),
+        wide(across.previous),
         gap.across,
-        np.int64(across.following),
+        wide(across.following),
     )
-    for column in range(WORD_IDS):
+    for column in range(PIECES):
         piece = pieces[named[column]]
-        cost = cost_of(piece.entry)
-        bucket = RARE_IDS + np.int64(
-            (scramble(piece.key) >> Key(32)) % Key(WORD_BUCKETS - RARE_IDS)
-        )
-        ids[LETTER_PAIR_IDS + column] = bucket if cost < COMMON_COST else np.int64(cost)
+        at = LETTER_PAIR_IDS + column * TRAITS
+        list_traits(lexicon, codes, piece.start, piece.end, piece.key, piece.entry, ids, at)

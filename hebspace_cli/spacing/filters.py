@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import lean_kernel
+from hebspace_cli.runtime.kernels import lean_kernel, wide
 from hebspace_cli.spacing.alphabet import (
     EDGE,
     FINALS,
@@ -59,8 +59,8 @@ def _inspect(
     lexicon: Lexicon, codes: Bytes, words: Words, splits: Splits, suffix: Flags, name: Flags
 ) -> None:
     for index in range(len(splits.places)):
-        place, word = np.int64(splits.places[index]), splits.words[index]
-        start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+        place, word = wide(splits.places[index]), splits.words[index]
+        start, end = wide(words.starts[word]), wide(words.ends[word])
         # A final letter ends a word: no suffix follows it, and no name holds it.
         if among(codes[place - 1], FINALS):
             continue

@@ -37,6 +37,7 @@ BEAM = 9.0
 UNSEEN_WORD = 3.0  # on top of its spelling
 UNSEEN_PREFIX = 5.5  # on top of its stem
 LEAST_UNSEEN = 17.5  # anything commoner would be in the lexicon
+LONE_LETTER = 2.5  # one is common before a number, but seldom before a word
 LOOSE_GERESH = 4.0
 SEEN_PAIR = 0.8
 LEAST_HISTORY = 4.5  # a pair says little when its first word is rare
@@ -124,6 +125,7 @@ def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
                     if stem and among(length, prefixes):
                         unseen = min(unseen, cost_of(stem) + UNSEEN_PREFIX)
                 piece.cost = cost_of(piece.entry) if piece.entry else max(unseen, LEAST_UNSEEN)
+                piece.cost += LONE_LETTER * (end == start + 1)
             if opens and piece.cost + cuts[end].backward < cuts[start].backward:
                 cuts[start].backward, cuts[start].right = piece.cost + cuts[end].backward, index
     for start in range(size):

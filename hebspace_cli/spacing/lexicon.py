@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.kernels import inline
+from hebspace_cli.runtime.kernels import inline, wide
 from hebspace_cli.spacing.texts import Bytes
 
 Key = np.uint64
@@ -59,7 +59,7 @@ def bucket_starts(sizes: Bytes) -> NDArray[np.uint32]:
 
 
 def save_lexicon(lexicon: Lexicon, folder: Path) -> None:
-    for name, array in zip(FILES, lexicon, strict=True):
+    for name, array in zip(FILES, map(np.asarray, lexicon), strict=True):
         np.save(folder / name, np.diff(array).astype(np.uint8) if "buckets" in name else array)
 
 
@@ -110,7 +110,7 @@ def word_entry(lexicon: Lexicon, key: Key) -> int:
     at, end = Key(3) * starts[bucket], Key(3) * starts[bucket + Key(1)]
     while at < end:
         if words[at] == mark:
-            return np.int64(words[at + Key(1)]) | np.int64(words[at + Key(2)]) << 16
+            return wide(words[at + Key(1)]) | wide(words[at + Key(2)]) << 16
         at += Key(3)
     return 0
 
@@ -147,4 +147,4 @@ def letter_cost(lexicon: Lexicon, context: int, symbol: int) -> float:
 
 @inline
 def next_context(context: int, symbol: int) -> int:
-    return np.int64(np.uint32(context * SPELLING_BASE + symbol) % np.uint32(SPELLING_CONTEXTS))
+    return wide(np.uint32(context * SPELLING_BASE + symbol) % np.uint32(SPELLING_CONTEXTS))

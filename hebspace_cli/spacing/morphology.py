@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import inline, lean
+from hebspace_cli.runtime.kernels import inline, lean, wide
 from hebspace_cli.spacing.alphabet import (
     FINALS,
     HAVE_FINALS,
@@ -130,7 +130,7 @@ def inflected_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> tupl
     own = key_of(codes, start, end)
     best, known = UNKNOWN_COST, 0
     for cut in range(max(start + 3, end - LONGEST_SUFFIX), end + 1):
-        last = np.int64(codes[cut - 1])
+        last = wide(codes[cut - 1])
         if cut < end and (among(last, FINALS) or not is_suffix(codes, cut, end)):
             continue
         head = key_of(codes, start, cut - 1)

@@ -1,6 +1,6 @@
 """The stages, in order, over one batch of texts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,7 @@ from hebspace_cli.spacing.rules import rule_edits
 from hebspace_cli.spacing.splits import Splits, breaks_a_letter_run, logit, probability, weigh
 from hebspace_cli.spacing.surroundings import look_around
 from hebspace_cli.spacing.texts import Bytes, Spans, Texts
-from hebspace_cli.spacing.words import Words, find_words, look_up
+from hebspace_cli.spacing.words import Indexes, Words, find_words, look_up
 
 if TYPE_CHECKING:
     from hebspace_cli.spacing.hub_ner import HubNer
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
 # How far below and above the threshold, in logits, the first pass hands over to the char-BERT.
 REVIEW_BELOW, REVIEW_ABOVE = 3.5, 3.0
-LIKELY_GAP = -1.0  # the first pass's logit from which a hub model reads a word's sentence
+LIKELY_GAP = -1.0  # the logit from which a hub model reads a word's sentence
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    scorer: LexiconScorer  # for a hub model, only the screen
+    scorer: LexiconScorer  # for a hub model, it only chooses the words to ask about
     threshold: float
     rules: bool
     suffix_penalty: float  # the logits that a filter adds to the threshold; 0 turns it off
@@ -47,23 +47,31 @@ class Pipeline:
             origins = np.full(sure.sum(), sources.MODEL, np.uint8)
             return Edits(positions[sure], scores[sure], origins, len(words.starts))
         look_up(self.scorer.lexicon, words)
-        splits = self._split_words(texts, symbols, words)
+        places, beside = rule_edits(self.scorer.lexicon, symbols, words)
+        splits = self._split_words(texts, symbols, words, beside)
+        # A word that a rule cuts was two all along, so the model misread it.
+        inside = (words.starts[beside] < places) & (places < words.ends[beside])
+        splits = splits.where(~np.isin(splits.words, beside[inside]))
         origins = self._filter(texts, symbols, words, splits)
         if self.rules:
-            places, beside = rule_edits(symbols, words)
-            certain = Splits(places, beside, np.full(len(places), np.inf))
-            splits = Splits._make(map(np.concatenate, zip(splits, certain, strict=True)))
+            splits = Splits(
+                np.append(splits.places, places),
+                np.append(splits.words, beside),
+                np.append(splits.logits, np.full(len(places), np.inf)),
+            )
             origins = np.append(origins, np.full(len(places), sources.RULE, np.uint8))
         return self._guard(symbols, words, splits, origins)
 
-    def _split_words(self, texts: Texts, symbols: Symbols, words: Words) -> Splits:
+    def _split_words(self, texts: Texts, symbols: Symbols, words: Words, ruled: Indexes) -> Splits:
         """The splits that reach the threshold."""
         bar = float(logit(self.threshold))
+        lowest = LIKELY_GAP if self.hub else bar
+        bounds = (lowest - REVIEW_BELOW, max(lowest, 0.0) + REVIEW_ABOVE)
+        proposals = self.scorer.propose(symbols.codes, words, *bounds)
+        splits = weigh(proposals, symbols, words, ruled, lowest)
         if self.hub:
-            splits = _ask_hub(self.hub, replace(self.scorer, char_bert=None), texts, symbols, words)
-        else:
-            bounds = (bar - REVIEW_BELOW, max(bar, 0.0) + REVIEW_ABOVE)
-            splits = weigh(self.scorer.propose(symbols.codes, words, *bounds), symbols, words, bar)
+            suspects = np.unique(splits.words[splits.logits >= lowest])
+            splits = _ask_hub(self.hub, texts, symbols, words, suspects)
         splits = splits.where((splits.logits >= bar) & (self.threshold < 1))
         return splits.where(~breaks_a_letter_run(symbols.codes, splits.places))
 
@@ -86,7 +94,7 @@ class Pipeline:
         allowed = positions > symbols.positions[splits.places - 1]  # not inside a ligature
         if len(positions):
             allowed &= ~protected_places(symbols)[splits.places]
-            allowed &= ~look_around(symbols, words, splits.words).backwards
+            allowed &= ~look_around(symbols, words, splits.words, splits.places).backwards
             origins[self.keep.covers(symbols.codes, splits.places)] = sources.KEEP_LIST
         order = np.flatnonzero(allowed)[np.argsort(positions[allowed])]
         scores = probability(splits.logits[order])
@@ -94,10 +102,8 @@ class Pipeline:
 
 
 def _ask_hub(
-    hub: "HubScorer", screen: LexiconScorer, texts: Texts, symbols: Symbols, words: Words
+    hub: "HubScorer", texts: Texts, symbols: Symbols, words: Words, suspects: Indexes
 ) -> Splits:
-    likely = weigh(screen.propose(symbols.codes, words, 0, 0), symbols, words, LIKELY_GAP)
-    suspects = np.unique(likely.words[likely.logits >= LIKELY_GAP])
     starts, ends = (symbols.positions[edge[suspects]] for edge in (words.starts, words.ends))
     positions, scores = hub.score(texts, Spans(starts.astype(np.int64), ends.astype(np.int64)))
     places = np.searchsorted(symbols.positions, positions.astype(np.int32)).astype(np.int32)

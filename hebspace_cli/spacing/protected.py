@@ -6,7 +6,7 @@ has a Hebrew word beside it. The scan resumes after each span, so it takes linea
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import inline, lean, lean_kernel
+from hebspace_cli.runtime.kernels import inline, lean, lean_kernel, wide
 from hebspace_cli.spacing.alphabet import (
     BLANKS,
     COLON,
@@ -51,7 +51,7 @@ def protected_places(symbols: Symbols) -> Flags:
 @lean_kernel
 def _mark(symbols: Symbols, inside: Flags) -> None:
     codes = symbols.codes
-    at = floor = np.int64(MARGIN)
+    at = floor = wide(MARGIN)
     while at < len(codes) - MARGIN:
         if among(codes[np.uint64(at)], TRIGGERS):
             start, end = _span_at(symbols, at, floor)
@@ -101,7 +101,7 @@ def _span_at(symbols: Symbols, at: int, floor: int) -> tuple[int, int]:
 @inline
 def byte_at(symbols: Symbols, at: int) -> int:
     """The first byte of a symbol as it was written."""
-    return np.int64(symbols.data[symbols.positions[at]]) if symbols.codes[at] else 0
+    return wide(symbols.data[symbols.positions[at]]) if symbols.codes[at] else 0
 
 
 @inline

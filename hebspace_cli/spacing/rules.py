@@ -1,8 +1,8 @@
-"""Spaces missing beside punctuation, digits and Latin letters. A miss is better than a wrong edit."""
+"""Spaces missing beside punctuation, digits and Latin letters. A miss beats a wrong edit."""
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import inline, lean, lean_kernel
+from hebspace_cli.runtime.kernels import inline, lean, lean_kernel, wide
 from hebspace_cli.spacing.alphabet import (
     BLANKS,
     CLOSE,
@@ -25,8 +25,9 @@ from hebspace_cli.spacing.alphabet import (
     among,
     is_letter,
 )
-from hebspace_cli.spacing.lexicon import cost_of, key_of
-from hebspace_cli.spacing.morphology import is_prefix, is_suffix, keys_of, listed
+from hebspace_cli.spacing.lattice import LONGEST_PIECE
+from hebspace_cli.spacing.lexicon import Lexicon, cost_of, key_of
+from hebspace_cli.spacing.morphology import is_prefix, is_suffix, key_cost, keys_of, listed
 from hebspace_cli.spacing.protected import is_capitalised
 from hebspace_cli.spacing.texts import Bytes
 from hebspace_cli.spacing.words import Indexes, Words
@@ -44,36 +45,64 @@ PRONOUNS = keys_of("כן הם הן")  # endings that are also common words
 
 # The highest cost, in nats, at which letters beside a digit or a Latin letter count as a word.
 WORD_COST, TWO_LETTER_COST, PREFIX_LIKE_COST = 17.0, 10.5, 5.0
+LONGEST_QUOTATION = 200
 LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י), הגדרה[1]
 
 
-def rule_edits(symbols: Symbols, words: Words) -> tuple[Indexes, Indexes]:
+def rule_edits(lexicon: Lexicon, symbols: Symbols, words: Words) -> tuple[Indexes, Indexes]:
     """The symbols that need a space before them, ascending, and the Hebrew word beside each."""
-    places, beside = np.empty((2, 2 * len(words.starts)), np.int32)
-    count = _find(symbols, words, places, beside)
+    places, beside = np.empty((2, 3 * len(words.starts)), np.int32)
+    count = _find(lexicon, symbols, words, places, beside)
     return places[:count], beside[:count]
 
 
 @lean_kernel
-def _find(symbols: Symbols, words: Words, places: Indexes, beside: Indexes) -> int:
+def _find(
+    lexicon: Lexicon, symbols: Symbols, words: Words, places: Indexes, beside: Indexes
+) -> int:
     codes = symbols.codes
     count = 0
     for word in range(len(words.starts)):
-        for side in range(2):
-            neighbour = codes[words.ends[word] if side else words.starts[word] - 1]
-            if among(neighbour, BLANKS):
-                continue
-            place = _after(symbols, words, word) if side else _before(codes, words, word)
-            if place and (count == 0 or places[count - 1] < place):
-                places[count], beside[count] = place, word
-                count += 1
+        open_before = not among(codes[words.starts[word] - 1], BLANKS)
+        open_after = not among(codes[words.ends[word]], BLANKS)
+        if open_before or open_after or not words.entries[word]:
+            for place in (
+                _before(codes, words, word) if open_before else 0,
+                _within(lexicon, codes, words, word) if not words.entries[word] else 0,
+                _after(symbols, words, word) if open_after else 0,
+            ):
+                if place and (count == 0 or places[count - 1] < place):
+                    places[count], beside[count] = place, word
+                    count += 1
     return count
+
+
+@lean
+def _within(lexicon: Lexicon, codes: Bytes, words: Words, word: int) -> int:
+    """Where a quotation mark between two whole words passed for gershayim, or 0."""
+    start, end = wide(words.starts[word]), wide(words.ends[word])
+    for mark in range(start + 3, min(end - 3, start + LONGEST_PIECE)):
+        if codes[mark] != QUOTE or end - mark > LONGEST_PIECE:
+            continue
+        left, right = key_of(codes, start, mark), key_of(codes, mark + 1, end)
+        if max(key_cost(lexicon, left), key_cost(lexicon, right)) > WORD_COST:
+            return 0
+        # The space goes outside the quotation, whose other mark tells which side that is.
+        for step in (-1, 1):
+            for at in range(mark + step, mark + step * LONGEST_QUOTATION, step):
+                if codes[at] in (EDGE, NEWLINE):
+                    break
+                if codes[at] == QUOTE and not is_letter(codes[at + step]):
+                    if is_letter(codes[at - step]):
+                        return mark + (step < 0)
+                    break
+    return 0
 
 
 @lean
 def _before(codes: Bytes, words: Words, word: int) -> int:
     """Where a space is missing on the way into a word, or 0."""
-    start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+    start, end = wide(words.starts[word]), wide(words.ends[word])
     mark, earlier = codes[start - 1], codes[start - 2]
     if mark in (DIGIT, LATIN):
         return (
@@ -109,7 +138,7 @@ def _before(codes: Bytes, words: Words, word: int) -> int:
 def _after(symbols: Symbols, words: Words, word: int) -> int:
     """Where a space is missing between a word and something that is not a Hebrew word, or 0."""
     codes = symbols.codes
-    start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+    start, end = wide(words.starts[word]), wide(words.ends[word])
     if end - start < 2:
         return 0
     if codes[end] in (DIGIT, LATIN):
@@ -135,6 +164,7 @@ def _after(symbols: Symbols, words: Words, word: int) -> int:
 
 @inline
 def _is_numeral(words: Words, word: int) -> bool:
+    """Whether a word is too short and too rare to be more than an index or an initial."""
     short = words.ends[word] - words.starts[word] <= 2
     return short and cost_of(words.entries[word]) > TWO_LETTER_COST
 
@@ -142,7 +172,7 @@ def _is_numeral(words: Words, word: int) -> bool:
 @lean
 def _stands_alone(codes: Bytes, words: Words, word: int) -> bool:
     """Whether letters that touch a number or a Latin word are a word, not its prefix or index."""
-    start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+    start, end = wide(words.starts[word]), wide(words.ends[word])
     limit = PREFIX_LIKE_COST if is_prefix(codes, start, end) else WORD_COST
     return end - start > 1 and cost_of(words.entries[word]) < limit and not _is_numeral(words, word)
 
@@ -160,9 +190,11 @@ def _starts_number(codes: Bytes, start: int, end: int) -> bool:
 @lean
 def _is_dotted_word(codes: Bytes, words: Words, word: int) -> bool:
     """Whether the dot before a word is inside initials, an abbreviation or an inclusive form."""
-    start, end = np.int64(words.starts[word - 1]), np.int64(words.ends[word - 1])
+    start, end = wide(words.starts[word - 1]), wide(words.ends[word - 1])
     key = words.keys[word]
-    if end - start == 1 or listed(key, GENDER_ENDINGS):
+    # An initial, perhaps under a prefix; a common two-letter word ends a sentence instead.
+    prefixed_initial = is_prefix(codes, start, end - 1) and _is_numeral(words, word - 1)
+    if end - start == 1 or prefixed_initial or listed(key, GENDER_ENDINGS):
         return True
     if listed(key, FEMININE_PRONOUNS) and listed(key_of(codes, end - 2, end), MASCULINE_PRONOUNS):
         return True

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import lean, lean_kernel
+from hebspace_cli.runtime.kernels import lean, lean_kernel, wide
 from hebspace_cli.spacing.alphabet import SPACE
 from hebspace_cli.spacing.evidence import (
-    LETTER_PAIR_IDS,
+    IDS,
     NUMBERS,
-    WORD_IDS,
     describe_gap,
     describe_neighbourhood,
     identify_gap,
@@ -31,7 +30,7 @@ from hebspace_cli.spacing.lexicon import SETTLED, Lexicon, cost_of, word_entry
 from hebspace_cli.spacing.texts import Bytes, Floats
 from hebspace_cli.spacing.words import Indexes, Words, mark_beside, mark_key
 
-LEAST_MARGIN = -4.0
+LEAST_MARGIN, LEAST_MARGIN_IF_KNOWN = -5.0, -1.0
 SHORTEST_SUSPECT = 3
 OVERLAP = 24  # a longer word than LONGEST_RUN is read in runs that overlap by this on each side
 STRIDE = LONGEST_RUN - 2 * OVERLAP  # whole windows of the char-BERT, so none straddles two `Gaps`
@@ -42,7 +41,7 @@ class Gaps(NamedTuple):
     places: Indexes  # the symbol that a space would go before
     words: Indexes
     numbers: Floats  # [gaps, NUMBERS]
-    ids: NDArray[np.int32]  # [gaps, LETTER_PAIR_IDS + WORD_IDS]
+    ids: NDArray[np.int32]  # [gaps, IDS]
 
 
 def screen(lexicon: Lexicon, codes: Bytes, words: Words) -> Iterator[Gaps]:
@@ -55,7 +54,7 @@ def screen(lexicon: Lexicon, codes: Bytes, words: Words) -> Iterator[Gaps]:
             np.empty(room, np.int32),
             np.empty(room, np.int32),
             np.empty((room, NUMBERS), np.float32),
-            np.empty((room, LETTER_PAIR_IDS + WORD_IDS), np.int32),
+            np.empty((room, IDS), np.int32),
         )
         count, word, done = _screen(lexicon, codes, words, word, done, lattice, gaps)
         if count:
@@ -75,9 +74,10 @@ def _screen(
     """Go on from letter `done` of word `first` until `gaps` is full; say where that was."""
     count = 0
     for word in range(first, len(words.starts)):
-        start, end = np.int64(words.starts[word]), np.int64(words.ends[word])
+        start, end = wide(words.starts[word]), wide(words.ends[word])
         if words.entries[word] & SETTLED or end - start < SHORTEST_SUSPECT:
             continue
+        least = LEAST_MARGIN_IF_KNOWN if words.entries[word] else LEAST_MARGIN
         for own in range(start + (done if word == first else 0), end, STRIDE):
             if count + LONGEST_RUN > len(gaps.places):
                 return count, word, own - start
@@ -86,12 +86,12 @@ def _screen(
             if not read_run(lexicon, codes, words, word, origin, size, lattice):
                 continue
             for cut in range(max(own - origin, 1), min(own + STRIDE - origin, size)):
-                if lattice.cuts[cut].margin > LEAST_MARGIN:
+                if lattice.cuts[cut].margin > least:
                     gaps.places[count], gaps.words[count] = origin + cut, word
                     row = gaps.numbers[count]
                     written = describe_gap(lexicon, codes, size, lattice, cut, row)
                     describe_neighbourhood(codes, words, word, row, written)
-                    identify_gap(codes, lattice, cut, gaps.ids[count])
+                    identify_gap(lexicon, codes, lattice, cut, gaps.ids[count])
                     count += 1
     return count, len(words.starts), 0
 
@@ -106,9 +106,9 @@ def read_run(
     size: int,
     lattice: Lattice,
 ) -> bool:
-    """Fill the lattice for part of a word, between its neighbours. False if it has no likely cut."""
-    _place_neighbour(lexicon, codes, words, word, np.int64(-1), lattice, lattice.pieces[BEFORE])
-    _place_neighbour(lexicon, codes, words, word, np.int64(1), lattice, lattice.pieces[AFTER])
+    """Fill the lattice for part of a word, between its neighbours. False if no cut is likely."""
+    _place_neighbour(lexicon, codes, words, word, wide(-1), lattice, lattice.pieces[BEFORE])
+    _place_neighbour(lexicon, codes, words, word, wide(1), lattice, lattice.pieces[AFTER])
     read_by_words(lexicon, codes, origin, size, lattice)
     if not prune(size, lattice):
         return False
@@ -134,8 +134,8 @@ def _place_neighbour(
         piece.cost = cost_of(piece.entry)
     else:
         # An unknown neighbour may be glued itself: its nearest piece is the real context.
-        size = np.int64(min(words.ends[other] - words.starts[other], LONGEST_PIECE))
-        origin = np.int64(words.ends[other] - size if step < 0 else words.starts[other])
+        size = wide(min(words.ends[other] - words.starts[other], LONGEST_PIECE))
+        origin = wide(words.ends[other] - size if step < 0 else words.starts[other])
         read_by_words(lexicon, codes, origin, size, lattice)
         nearest = lattice.pieces[lattice.cuts[size].left if step < 0 else lattice.cuts[0].right]
         piece.key, piece.entry, piece.cost = nearest.key, nearest.entry, nearest.cost

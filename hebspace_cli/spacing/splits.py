@@ -18,8 +18,8 @@ Logits = NDArray[np.float64]
 PLACE_WEIGHT = 5.0
 # Shifts of a word's logit by what the rest of its record shows.
 CLEARLY_GLUED = 5.0
-PER_GLUED_NEIGHBOUR = 0.8  # times the log of one more than their number
-REPEATED = -1.0
+PER_GLUED_WORD, PER_GLUED_MARK = 0.8, 0.5  # times the log of one more than their number
+PER_ECHO, REPEATED = 1.0, -1.0
 PER_FOREIGN_WORD, MOST_FOREIGN_WORDS = -2.5, 6
 LARGEST_BOOST = 3.0
 
@@ -42,17 +42,24 @@ def probability(logits: Logits) -> NDArray[np.float32]:
     return (1 / (1 + np.exp(-logits))).astype(np.float32)
 
 
-def weigh(proposals: Proposals, symbols: Symbols, words: Words, lowest: float) -> Splits:
-    """One logit for each proposal that could reach `lowest`, in the light of its record."""
+def weigh(
+    proposals: Proposals, symbols: Symbols, words: Words, ruled: Indexes, lowest: float
+) -> Splits:
+    """One logit for each proposal that could reach `lowest`, in the light of its record.
+
+    `ruled` are the words beside which the rules found a space missing.
+    """
     glued, here = proposals.logits[:, GLUED], proposals.logits[:, HERE] * PLACE_WEIGHT
     clear = np.unique(proposals.words[(glued > CLEARLY_GLUED) & (here > 0)])
     hopeful = np.minimum(glued + LARGEST_BOOST, here) >= lowest
     places, chosen = proposals.places[hopeful], proposals.words[hopeful]
-    around = look_around(symbols, words, chosen)
+    around = look_around(symbols, words, chosen, places)
     # Glue comes in clusters, while an odd word that recurs is a name.
     others = np.searchsorted(clear, around.last) - np.searchsorted(clear, around.first)
     others = np.maximum(others - np.isin(chosen, clear) * (1 + around.repeats), 0)
-    shift = np.minimum(PER_GLUED_NEIGHBOUR * np.log1p(others), LARGEST_BOOST)
+    marks = np.searchsorted(ruled, around.last) - np.searchsorted(ruled, around.first)
+    boost = PER_GLUED_WORD * np.log1p(others) + PER_GLUED_MARK * np.log1p(marks)
+    shift = np.minimum(boost + PER_ECHO * around.echoes, LARGEST_BOOST)
     shift += REPEATED * (around.repeats > 0)
     shift += (
         PER_FOREIGN_WORD * np.minimum(around.foreign, MOST_FOREIGN_WORDS) * (around.foreign > 1)

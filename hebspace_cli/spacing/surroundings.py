@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import lean_kernel
+from hebspace_cli.runtime.kernels import inline, lean_kernel, wide
 from hebspace_cli.spacing.alphabet import FINALS, Symbols, among
+from hebspace_cli.spacing.lattice import LONGEST_PIECE
+from hebspace_cli.spacing.lexicon import Key, key_of
 from hebspace_cli.spacing.morphology import keys_of, listed
 from hebspace_cli.spacing.texts import Bytes, Flags, Ints
 from hebspace_cli.spacing.words import Indexes, Words
@@ -22,30 +24,34 @@ ARAMAIC = (
 )
 FOREIGN_WORDS = keys_of(f"{YIDDISH} {ARAMAIC}")
 NEARBY = 20  # words on each side that tell the direction and the language
+SHORTEST_ECHO = 3
 FARTHEST = 200  # and that are searched for repeats
 
 
 class Surroundings(NamedTuple):
-    """For each of some words."""
+    """For each of some places, in or beside a word."""
 
     first: Ints  # the range of words in the same record, up to FARTHEST away
     last: Ints
     backwards: Flags  # visual-order Hebrew, whose final letters look like seams
     foreign: Ints  # how many Yiddish or Aramaic function words are near
     repeats: Ints  # how often the same word stands elsewhere
+    echoes: Ints  # how many of its two parts stand elsewhere as words
 
 
-def look_around(symbols: Symbols, words: Words, chosen: Indexes) -> Surroundings:
+def look_around(symbols: Symbols, words: Words, chosen: Indexes, places: Indexes) -> Surroundings:
     row = np.searchsorted(symbols.edges, words.starts[chosen])
     first = np.maximum(np.searchsorted(words.starts, symbols.edges[row - 1]), chosen - FARTHEST)
     last = np.minimum(np.searchsorted(words.starts, symbols.edges[row]), chosen + FARTHEST + 1)
-    found = Surroundings(first, last, np.empty(len(row), bool), *np.empty((2, len(row)), np.int64))
-    _survey(symbols.codes, words, chosen, found)
+    found = Surroundings(first, last, np.empty(len(row), bool), *np.empty((3, len(row)), np.int64))
+    _survey(symbols.codes, words, chosen, places, found)
     return found
 
 
 @lean_kernel
-def _survey(codes: Bytes, words: Words, chosen: Indexes, found: Surroundings) -> None:
+def _survey(
+    codes: Bytes, words: Words, chosen: Indexes, places: Indexes, found: Surroundings
+) -> None:
     for index in range(len(chosen)):
         word, first, last = chosen[index], found.first[index], found.last[index]
         direction = foreign = repeats = 0
@@ -53,7 +59,20 @@ def _survey(codes: Bytes, words: Words, chosen: Indexes, found: Surroundings) ->
             direction += among(codes[words.ends[other] - 1], FINALS)
             direction -= among(codes[words.starts[other]], FINALS)
             foreign += listed(words.keys[other], FOREIGN_WORDS)
+        left = _part_key(codes, wide(words.starts[word]), wide(places[index]))
+        right = _part_key(codes, wide(places[index]), wide(words.ends[word]))
+        left_echoes = right_echoes = 0
         for other in range(first, last):
-            repeats += words.keys[np.uint64(other)] == words.keys[word]
+            key = words.keys[np.uint64(other)]
+            repeats += key == words.keys[word]
+            left_echoes += key == left
+            right_echoes += key == right
+        found.echoes[index] = (left_echoes > 0) + (right_echoes > 0)
         found.backwards[index] = direction < 0
         found.foreign[index], found.repeats[index] = foreign, repeats - 1
+
+
+@inline
+def _part_key(codes: Bytes, start: int, end: int) -> Key:
+    """Short words stand everywhere, so they get a key that no word has."""
+    return key_of(codes, start, end) if SHORTEST_ECHO <= end - start <= LONGEST_PIECE else Key(0)

@@ -16,7 +16,7 @@ from hebspace_cli.spacing.words import Words
 GLUED, HERE = 0, 1
 WIDTH = 32  # symbols in a window
 PART = 20  # of which the word takes at most this many; a longer word gets more windows
-SLOTS = 4  # gaps in a window
+SLOTS = 3  # gaps in a window
 SURE_PLACE = 4.0  # beyond this logit, either way, the first pass has settled where the space goes
 
 
@@ -24,7 +24,7 @@ class Windows(NamedTuple):
     """The char-BERT's inputs, by name."""
 
     symbols: NDArray[np.int32]  # [windows, WIDTH]
-    columns: NDArray[np.int32]  # [windows, SLOTS]: each gap's place in its window, or -1
+    columns: NDArray[np.int32]  # [windows, SLOTS]: each gap's place in its window, or WIDTH
     numbers: Floats  # [windows, SLOTS, NUMBERS]
     ids: NDArray[np.int32]  # [windows, SLOTS, ids]
     first_pass: Floats  # [windows, SLOTS, 2]
@@ -61,5 +61,5 @@ def lay_out(codes: Bytes, words: Words, gaps: Gaps, logits: Floats, slots: Ints)
     symbols = codes[origin[:, None] + np.arange(WIDTH)].astype(np.int32)
     for outwards in (symbols[:, WIDTH // 2 :], symbols[:, WIDTH // 2 :: -1]):
         outwards *= np.logical_and.accumulate(outwards, axis=1)  # blank what lies past an EDGE
-    columns = np.where(slots < 0, -1, gaps.places[filled] - origin[:, None]).astype(np.int32)
+    columns = np.where(slots < 0, WIDTH, gaps.places[filled] - origin[:, None]).astype(np.int32)
     return Windows(symbols, columns, gaps.numbers[filled], gaps.ids[filled], logits[filled])

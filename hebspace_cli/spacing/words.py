@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import inline, lean, lean_kernel
+from hebspace_cli.runtime.kernels import inline, lean, lean_kernel, wide
 from hebspace_cli.spacing.alphabet import (
     EDGE,
     GERESH,
@@ -79,7 +79,7 @@ def look_up(lexicon: Lexicon, words: Words) -> None:
 @inline
 def mark_beside(codes: Bytes, at: int, step: int) -> int:
     """The symbol that stands next to a word, looking from `at`, or SPACE if a word does."""
-    symbol = np.int64(codes[at + step if codes[at] == SPACE else at])
+    symbol = wide(codes[at + step if codes[at] == SPACE else at])
     if is_letter(symbol):
         return SPACE
     return NEWLINE if symbol in (EDGE, SPACE) else symbol

@@ -1,117 +1,104 @@
-"""Training the two networks."""
+"""Training the two networks, on freshly roughened text in every round."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from tqdm import tqdm
+from torch import Tensor
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.spacing.windows import Windows, close_calls, lay_out
+from hebspace_cli.spacing.windows import WIDTH, Windows, close_calls, lay_out
+from hebspace_cli.training.bundled.descent import descend
 from hebspace_cli.training.bundled.examples import Examples
 from hebspace_cli.training.bundled.networks import CharBert, FirstPass, Standardise, gap_loss
 from hebspace_cli.training.bundled.recipe import Settings
-from hebspace_cli.training.runs import uses_bf16
+from hebspace_cli.training.bundled.word_model import WordModel
 
+Draw = Callable[[], Iterable[Examples]]
+Columns = Sequence[np.ndarray]
 Inputs = dict[str, Tensor]
 
 REVIEWED_LOGITS = (-4.0, 6.5)  # wide enough for any threshold that users would set
-LEAST_STEPS = 300  # small corpora get more epochs
+LEAST_STEPS = 100  # in a round: small corpora get smaller batches
+NARROW = {np.dtype(np.float32): np.dtype(np.float16), np.dtype(np.int32): np.dtype(np.uint16)}
+WIDE = {narrow: wide for wide, narrow in NARROW.items()}
 
 
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def fit_first_pass(examples: Iterable[Examples], settings: Settings) -> tuple[FirstPass, Inputs]:
+def fit_first_pass(draw: Draw, settings: Settings) -> tuple[FirstPass, Inputs]:
     """The trained network, and some of its inputs to check an export with."""
-    columns = _stack((e.gaps.numbers, e.gaps.ids, e.labels) for e in examples)
-    numbers = columns[0]
-    network = FirstPass(Standardise(numbers[:: len(numbers) // 100_000 + 1].float()))
+
+    def one_round() -> Columns:
+        return _stack((e.gaps.numbers, e.gaps.ids, e.labels) for e in draw())
 
     def loss(numbers: Tensor, ids: Tensor, labels: Tensor) -> Tensor:
         return gap_loss(network(numbers, ids).float(), labels.float())
 
-    _fit(network, loss, columns, settings.first_pass_epochs, 1024, 4e-3, "first pass")
-    return network, _sample(("numbers", "ids"), columns)
+    first = one_round()
+    spread = slice(None, None, len(first[0]) // 100_000 + 1)
+    network = FirstPass(Standardise(_rows(first, spread)[0]))
+    sample = _sample(("numbers", "ids"), first)
+    batches = _batches(first, one_round, settings.first_pass_rounds, 1024)
+    del first
+    rates = [(network.parameters(), 4e-3)]
+    descend(network, loss, batches, rates, weight_decay=0.05, title="first pass")
+    return network, sample
 
 
 def fit_char_bert(
-    examples: Iterable[Examples], first: FirstPass, settings: Settings
+    draw: Draw, first_pass: FirstPass, words: WordModel, settings: Settings
 ) -> tuple[CharBert, Inputs]:
-    columns = _stack(_close_calls(batch, first) for batch in examples)
-    network = CharBert(first.standardise, settings.bert_layers, settings.bert_width)
+    def one_round() -> Columns:
+        return _stack(_close_calls(examples, first_pass) for examples in draw())
 
     def loss(*batch: Tensor) -> Tensor:
         *windows, labels = batch
-        return gap_loss(network(*windows).float(), labels.float(), windows[1] >= 0)
+        present = Windows._make(windows).columns < WIDTH
+        return gap_loss(network(*windows).float(), labels.float(), present)
 
-    _fit(network, loss, columns, settings.bert_epochs, 256, 2e-3, "char-BERT")
-    return network, _sample(Windows._fields, columns)
+    # The first pass stays on the CPU, so the char-BERT takes its own copy of what they share.
+    standardise = deepcopy(first_pass.standardise)
+    network = CharBert(standardise, words, settings.bert_layers, settings.bert_width)
+    first = one_round()
+    sample = _sample(Windows._fields, first)
+    batches = _batches(first, one_round, settings.bert_rounds, 512)
+    del first
+    rates = [((p for p in network.parameters() if p.requires_grad), 2e-3)]
+    descend(network, loss, batches, rates, weight_decay=0.1, title="char-BERT")
+    return network, sample
 
 
-def _close_calls(batch: Examples, first: FirstPass) -> tuple[np.ndarray, ...]:
+def _close_calls(batch: Examples, first_pass: FirstPass) -> Columns:
     with torch.no_grad():
-        logits = first(torch.tensor(batch.gaps.numbers), torch.tensor(batch.gaps.ids)).numpy()
+        logits = first_pass(torch.tensor(batch.gaps.numbers), torch.tensor(batch.gaps.ids)).numpy()
     slots = close_calls(batch.words, batch.gaps, logits, *REVIEWED_LOGITS)
     return *lay_out(batch.codes, batch.words, batch.gaps, logits, slots), batch.labels[slots]
 
 
-def _stack(batches: Iterable[Sequence[np.ndarray]]) -> list[Tensor]:
+def _stack(batches: Iterable[Columns]) -> Columns:
     """Join batches column by column, at half width to fit more of them in memory."""
-    halves = {np.dtype(np.float32): np.float16, np.dtype(np.int32): np.int16}
-    stored = [[c.astype(halves.get(c.dtype, c.dtype)) for c in batch] for batch in batches]
+    stored = [[c.astype(NARROW.get(c.dtype, c.dtype)) for c in batch] for batch in batches]
     if sum(len(batch[0]) for batch in stored) < 2:
         raise HebspaceError("the training text gave no examples; give it more Hebrew text")
-    return [torch.from_numpy(np.concatenate(column)) for column in zip(*stored, strict=True)]
+    return [np.concatenate(column) for column in zip(*stored, strict=True)]
 
 
-def _widen(stored: Tensor) -> Tensor:
-    widths = {torch.float16: torch.float32, torch.int16: torch.int32}
-    return stored.to(widths.get(stored.dtype, stored.dtype))
+def _rows(columns: Columns, rows: slice | np.ndarray) -> list[Tensor]:
+    return [torch.from_numpy(c[rows].astype(WIDE.get(c.dtype, c.dtype))) for c in columns]
 
 
-def _sample(names: Sequence[str], columns: Sequence[Tensor]) -> Inputs:
-    return {name: _widen(column[:256]) for name, column in zip(names, columns, strict=False)}
+def _sample(names: Sequence[str], columns: Columns) -> Inputs:
+    return dict(zip(names, _rows(columns, slice(256)), strict=False))
 
 
-def _fit(
-    network: nn.Module,
-    loss_of: Callable[..., Tensor],
-    columns: Sequence[Tensor],
-    epochs: int,
-    batch_size: int,
-    learning_rate: float,
-    title: str,
-) -> None:
-    where, bf16 = device(), uses_bf16("auto")
-    network.to(where).train()
-    size = len(columns[0])
-    batch_size = min(batch_size, max(32, size // 100))
-    batches = math.ceil(size / batch_size)
-    epochs = max(epochs, math.ceil(LEAST_STEPS / batches))
-    steps = epochs * batches
-    optimizer = torch.optim.AdamW(
-        network.parameters(), learning_rate, (0.9, 0.99), weight_decay=0.05, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min(20 * (step + 1) / steps, 1 - step / steps)
-    )
-    recent = 0.0
-    with tqdm(total=steps, desc=title, unit="step", mininterval=1) as progress:
-        for _ in range(epochs):
-            for rows in torch.randperm(size).split(batch_size):
-                batch = [_widen(column[rows].to(where)) for column in columns]
-                with torch.autocast(where.type, torch.bfloat16, enabled=bf16):
-                    loss = loss_of(*batch)
-                optimizer.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-                optimizer.step()
-                schedule.step()
-                recent += (loss.item() - recent) / min(schedule.last_epoch, 500)
-                progress.set_postfix_str(f"loss {recent:.4f}", refresh=False)
-                progress.update()
-    network.cpu().eval()
+def _batches(
+    columns: Columns, one_round: Callable[[], Columns], rounds: int, size: int
+) -> Iterator[tuple[float, list[Tensor]]]:
+    for number in range(rounds):
+        if number:
+            columns = one_round()
+        order = torch.randperm(len(columns[0])).numpy()
+        steps = max(math.ceil(len(order) / size), min(LEAST_STEPS, math.ceil(len(order) / 16)))
+        for step, rows in enumerate(np.array_split(order, steps)):
+            yield (number + (step + 0.5) / steps) / rounds, _rows(columns, rows)

@@ -9,11 +9,12 @@ from hebspace_cli.spacing.evidence import (
     LETTER_PAIR_IDS,
     LETTER_PAIRS,
     NUMBERS,
-    WORD_BUCKETS,
-    WORD_IDS,
+    PIECES,
 )
+from hebspace_cli.spacing.traits import TRAITS
 from hebspace_cli.spacing.windows import GLUED, HERE, WIDTH
 from hebspace_cli.training.bundled.recipe import HEAD_WIDTH
+from hebspace_cli.training.bundled.word_model import WordModel
 
 
 def _embedding(count: int, width: int, spread: float = 0.1) -> nn.Embedding:
@@ -79,24 +80,23 @@ class Block(nn.Module):
 class CharBert(nn.Module):
     """An encoder over a window of characters, with each gap's evidence added to its character."""
 
-    def __init__(self, standardise: Standardise, layers: int, width: int) -> None:
+    def __init__(self, standardise: Standardise, words: WordModel, layers: int, width: int) -> None:
         super().__init__()
-        self.standardise = standardise
+        self.standardise, self.words = standardise, words
         self.symbols = _embedding(SYMBOLS, width, 0.5)
         self.positions = nn.Parameter(torch.randn(WIDTH, width) * 0.2)
-        # Letter triples are slow to learn through attention alone.
-        self.neighbours = nn.Conv1d(width, width, 5, padding=2, groups=width)
-        self.letters = _embedding(LETTER_PAIRS, 16)
-        self.words = _embedding(WORD_BUCKETS, 24, 0.02)
+        self.letters = _embedding(LETTER_PAIRS, 8)
         self.evidence = nn.Sequential(
-            nn.Linear(NUMBERS + 2 + 16 * LETTER_PAIR_IDS + 24 * WORD_IDS, 256),
+            nn.Linear(NUMBERS + 2 + 8 * LETTER_PAIR_IDS + words.description_width, 384),
             nn.ReLU(),
-            nn.Dropout(0.1),
-            nn.Linear(256, width),
+            nn.Linear(384, 128),
+            nn.ReLU(),
         )
+        self.to_character = nn.Linear(128, width)
         self.blocks = nn.ModuleList(Block(width) for _ in range(layers))
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2))
-        nn.init.zeros_(self.head[1].weight)  # it starts by agreeing with the first pass
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width + 128, 2)
+        nn.init.zeros_(self.head.weight)  # it starts by agreeing with the first pass
 
     def forward(
         self, symbols: Tensor, columns: Tensor, numbers: Tensor, ids: Tensor, first_pass: Tensor
@@ -105,18 +105,18 @@ class CharBert(nn.Module):
             self.standardise(numbers),
             first_pass / 4,
             self.letters(ids[..., :LETTER_PAIR_IDS]).flatten(2),
-            self.words(ids[..., LETTER_PAIR_IDS:]).flatten(2),
+            self.words.describe(ids[..., LETTER_PAIR_IDS:].unflatten(2, (PIECES, TRAITS))),
         ]
-        evidence = self.evidence(torch.cat(parts, 2))  # [windows, SLOTS, width]
+        evidence = self.evidence(torch.cat(parts, 2))  # [windows, SLOTS, 128]
         at_gaps = columns[..., None] == torch.arange(WIDTH, device=columns.device)
         at_gaps = at_gaps.to(evidence.dtype)  # [windows, SLOTS, WIDTH]
-        states = self.symbols(symbols)  # [windows, WIDTH, width]
-        states = states + self.neighbours(states.transpose(1, 2)).transpose(1, 2)
-        states = states + self.positions + at_gaps.transpose(1, 2) @ evidence
+        states = self.symbols(symbols) + self.positions  # [windows, WIDTH, width]
+        states = states + at_gaps.transpose(1, 2) @ self.to_character(evidence)
         for block in self.blocks[:-1]:
             states = block(states)
         # Only the gaps are scored, so the last layer skips the other characters.
-        return first_pass + self.head(self.blocks[-1](states, at_gaps))  # [windows, SLOTS, 2]
+        at_each_gap = self.norm(self.blocks[-1](states, at_gaps))
+        return first_pass + self.head(torch.cat([at_each_gap, evidence], 2))  # [windows, SLOTS, 2]
 
 
 def gap_loss(logits: Tensor, labels: Tensor, present: Tensor | float = 1.0) -> Tensor:

@@ -17,7 +17,7 @@ LIST_FLAGS = {
     "crawled-words": lexicon.CRAWLED_WORD,
     "phrases": 0,
 }
-COUNTED = ("most_", "first_pass_", "bert_")
+COUNTED = ("most_", "word_width", "first_pass_", "bert_")
 HEAD_WIDTH = 24  # of each attention head
 Section = TypeVar("Section")
 
@@ -44,16 +44,16 @@ class Settings:
     wordfreq: bool = False
     folds: int = 5
     most_words: int = 1_000_000
-    most_pairs: int = 6_000_000
-    glue_rate: float = 0.08
+    most_pairs: int = 5_000_000
+    glue_rate: float = 0.1
     typo_rate: float = 0.015
     rare_word_rate: float = 0.1
-    first_pass_rounds: int = 2
-    first_pass_epochs: int = 3
+    word_epochs: float = 1.5
+    word_width: int = 64
+    first_pass_rounds: int = 3
     bert_rounds: int = 6
-    bert_epochs: int = 2
-    bert_layers: int = 3
-    bert_width: int = 96
+    bert_layers: int = 2
+    bert_width: int = 72
     suffix_penalty: float = 1.5
     name_penalty: float = 1.5
 

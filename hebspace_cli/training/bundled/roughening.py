@@ -16,16 +16,17 @@ from hebspace_cli.spacing.alphabet import (
     symbols_of,
 )
 from hebspace_cli.spacing.lexicon import Lexicon
-from hebspace_cli.spacing.morphology import NEXT_SOUND_ALIKE, PREFIX_LETTERS, VOWEL_LETTERS
+from hebspace_cli.spacing.morphology import NEXT_SOUND_ALIKE, VOWEL_LETTERS
 from hebspace_cli.spacing.texts import Bytes, Flags
 from hebspace_cli.spacing.words import Words, find_words, look_up
-from hebspace_cli.training.bundled.corpus import gather
+from hebspace_cli.training.bundled.corpus import encode, gather
 
 RARE_STEPS = 125  # the cost, in the lexicon's steps, above which a word may be replaced
-PREFIXED_SHARE = 0.25
+PREFIXED_SHARE = 0.3
+COMMON_PREFIXES = "ו ה ב ל מ ש " * 3 + "כ וה וב ול ומ שה שב של שמ מה כש"
 # Shares of lines that lost all, or many, of their spaces, as text from PDFs does.
-SOLID_LINES, SHREDDED_LINES, SHREDDED_RATE = 0.006, 0.015, 0.4
-SEAM_SHARE = 0.8  # of the glue rate: phrases that met where the markup between them was dropped
+SOLID_LINES, SHREDDED_LINES, SHREDDED_RATE = 0.003, 0.01, 0.4
+SEAM_SHARE = 0.7  # of the glue rate: phrases that met where the markup between them was dropped
 KEYBOARD_ROWS = ("קראטוןםפ", "שדגכעיחלךף", "זסבהנמצתץ")
 
 
@@ -53,20 +54,23 @@ def swap_in_rare_words(
     codes: Bytes, lexicon: Lexicon, pool: Bytes, rate: float, rng: Generator
 ) -> Bytes:
     """Replace some uncommon words by words of `pool`, which stand for the web's long tail."""
-    words, spare = find_words(codes), find_words(pool)
+    prefix_codes = encode([COMMON_PREFIXES])
+    words, spare, prefixes = find_words(codes), find_words(pool), find_words(prefix_codes)
     if not len(spare.keys):
         return codes
     look_up(lexicon, words)
     rare = (words.entries & 0xFF > RARE_STEPS) | (words.entries == 0)
     old = np.flatnonzero(rare & (rng.random(len(rare)) < rate))
     new = rng.integers(len(spare.keys), size=len(old))
-    source = np.concatenate([codes, pool, PREFIX_LETTERS.astype(np.uint8)])
-    # Each row is a stretch of the text, a prefix letter or none, and a new word.
+    prefix = rng.integers(len(prefixes.starts), size=len(old))
+    source = np.concatenate([codes, pool, prefix_codes])
+    # Each row is a stretch of the text, a prefix or none, and a new word.
     starts, lengths = np.zeros((2, len(old) + 1, 3), np.int64)
     starts[1:, 0] = words.ends[old]
     lengths[:, 0] = np.append(words.starts[old], len(codes)) - starts[:, 0]
-    starts[:-1, 1] = len(source) - 1 - rng.integers(len(PREFIX_LETTERS), size=len(old))
-    lengths[:-1, 1] = rng.random(len(old)) < PREFIXED_SHARE
+    starts[:-1, 1] = len(codes) + len(pool) + prefixes.starts[prefix]
+    lengths[:-1, 1] = (prefixes.ends - prefixes.starts)[prefix]
+    lengths[:-1, 1] *= rng.random(len(old)) < PREFIXED_SHARE
     starts[:-1, 2] = len(codes) + spare.starts[new]
     lengths[:-1, 2] = spare.ends[new] - spare.starts[new]
     return gather(source, starts.ravel(), lengths.ravel())

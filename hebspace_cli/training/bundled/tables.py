@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import lean_kernel
+from hebspace_cli.runtime.kernels import lean_kernel, wide
 from hebspace_cli.spacing.alphabet import EDGE, MARGIN
 from hebspace_cli.spacing.lattice import (
     AFTER,
@@ -39,7 +39,7 @@ KEYS_PER_BUCKET = 4
 WEB_SHARE = 0.6
 LEAST_WEB_FREQUENCY = 5e-9
 ALWAYS_WHOLE = 2e-5  # a word this frequent is never split
-SETTLED_LEAD = 7.0  # nats by which a word beats its best split before context could turn it
+SETTLED_LEAD = 4.0  # nats by which a word beats its best split before context could turn it
 
 
 def probabilities(counts: Counts, fold: int | None) -> Reals:
@@ -144,7 +144,7 @@ def _measure_leads(
 ) -> None:
     """How far each listed word, alone, is ahead of its best split."""
     for word in range(len(leads)):
-        origin, size = np.int64(words.starts[word]), np.int64(words.ends[word] - words.starts[word])
+        origin, size = wide(words.starts[word]), wide(words.ends[word] - words.starts[word])
         read_by_words(lexicon, codes, origin, size, lattice)
         leads[word] = np.inf
         if prune(size, lattice):

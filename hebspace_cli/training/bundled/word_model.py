@@ -1,0 +1,131 @@
+"""Pretrained word vectors: how well a word follows others, even where the pair was never counted.
+
+Most close calls give a ה or a ו to one side or the other, and turn on agreement. Glued examples
+teach that too slowly, whereas every word of the corpus teaches it here.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hebspace_cli.runtime.kernels import lean_kernel, wide
+from hebspace_cli.spacing.alphabet import SPACE
+from hebspace_cli.spacing.evidence import PIECES
+from hebspace_cli.spacing.lexicon import Lexicon, word_entry
+from hebspace_cli.spacing.texts import Bytes
+from hebspace_cli.spacing.traits import TRAIT_ROWS, TRAITS, list_traits
+from hebspace_cli.spacing.words import Words, find_words, look_up, mark_beside, mark_key
+from hebspace_cli.training.bundled.corpus import NO_FOLD, Part
+from hebspace_cli.training.bundled.descent import descend
+from hebspace_cli.training.bundled.recipe import Settings
+
+RUN = 16  # words predicted in a row
+RUNS_IN_BATCH = 768
+RIVALS = 128  # other words of the batch that the true next word must beat
+# Among a gap's pieces: the four of the reading through it, then the three of the one across it.
+PAIRS = ((0, 1), (1, 2), (2, 3), (4, 5), (5, 6))
+TRIPLES = ((0, 1, 2), (1, 2, 3), (4, 5, 6))
+
+
+def _head(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, 128), nn.ReLU(), nn.Linear(128, 64))
+
+
+class WordModel(nn.Module):
+    """The dot product of a history and a word estimates their pointwise mutual information."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.table: Tensor = nn.Parameter(torch.randn(TRAIT_ROWS, width) * 0.05)
+        self.word, self.after_one, self.after_two = _head(width), _head(width), _head(2 * width)
+        self.description_width = PIECES * width + len(PAIRS) + len(TRIPLES)
+
+    def loss(self, traits: Tensor) -> Tensor:
+        bags = functional.embedding_bag(traits.flatten(0, 1), self.table, mode="sum")
+        vectors = bags.unflatten(0, traits.shape[:2])  # [runs, RUN + 2, width]
+        words = self.word(vectors[:, 2:])
+        rivals = words.flatten(0, 1)[torch.randint(len(words) * RUN, (RIVALS,))]
+        last, both = vectors[:, 1:-1], torch.cat([vectors[:, :-2], vectors[:, 1:-1]], 2)
+        total = 0.0
+        for history in (self.after_one(last), self.after_two(both)):
+            true = (history * words).sum(-1).float()
+            others = (history @ rivals.T).float().logsumexp(-1)
+            # The second term pins the scale, so that scores compare across histories.
+            total += functional.softplus(others - true) + 0.02 * (others - math.log(RIVALS)) ** 2
+        return torch.mean(total)
+
+    def freeze(self) -> None:
+        """Stop learning, and keep the table at a byte a number: it is most of the file."""
+        table = self.requires_grad_(False).table.data
+        self.step = 4 * table.std().item() / 127
+        self.spread = table.std().item() * math.sqrt(TRAITS) * 2
+        del self.table
+        self.register_buffer("table", (table / self.step).round().clamp(-127, 127).to(torch.int8))
+
+    def describe(self, traits: Tensor) -> Tensor:
+        """From [..., PIECES, TRAITS]: each piece's vector, and how well each follows the last."""
+        vectors = functional.embedding(traits, self.table).float().sum(-2) * self.step
+
+        def pieces(groups: Sequence[Sequence[int]], place: int) -> Tensor:
+            return vectors[..., [group[place] for group in groups], :]
+
+        words = self.word(pieces(PAIRS, 1))
+        fits = (self.after_one(pieces(PAIRS, 0)) * words).sum(-1)
+        histories = self.after_two(torch.cat([pieces(TRIPLES, 0), pieces(TRIPLES, 1)], -1))
+        thirds = words[..., [PAIRS.index(triple[1:]) for triple in TRIPLES], :]
+        # The fits matter most, so they enter larger than the vectors do.
+        return torch.cat(
+            [fits, (histories * thirds).sum(-1), vectors.flatten(-2) / self.spread], -1
+        )
+
+
+def pretrain_words(parts: Sequence[Part], lexicon: Lexicon, settings: Settings) -> WordModel:
+    texts = [part for part in parts if part.fold != NO_FOLD]
+    streams = [_traits_of(part.codes, lexicon) for part in texts]
+    weights = np.repeat([part.weight for part in texts], list(map(len, streams)))
+    tokens = np.concatenate(streams)
+    odds = torch.tensor(weights[: -RUN - 2 : RUN], dtype=torch.float64).cumsum(0)
+    runs = max(8, min(RUNS_IN_BATCH, len(odds) // 100))
+    steps = math.ceil(settings.word_epochs * len(odds) / runs)
+
+    def batches() -> Iterator[tuple[float, list[Tensor]]]:
+        for step in range(steps):
+            starts = torch.searchsorted(odds, torch.rand(runs, dtype=odds.dtype) * odds[-1]) * RUN
+            rows = tokens[starts.numpy()[:, None] + np.arange(RUN + 2)]
+            yield (step + 0.5) / steps, [torch.from_numpy(rows.astype(np.int32))]
+
+    model = WordModel(settings.word_width)
+    heads = [parameter for parameter in model.parameters() if parameter is not model.table]
+    rates = [([model.table], 1.5e-2), (heads, 4e-3)]
+    descend(model, model.loss, batches(), rates, weight_decay=0.02, title="word vectors")
+    model.freeze()
+    return model
+
+
+def _traits_of(codes: Bytes, lexicon: Lexicon) -> NDArray[np.uint16]:
+    """[tokens, TRAITS]: each word, and any punctuation mark after it."""
+    words = find_words(codes)
+    look_up(lexicon, words)
+    ids = np.empty(2 * TRAITS * len(words.keys), np.int32)
+    return ids[: _list_all(lexicon, codes, words, ids)].astype(np.uint16).reshape(-1, TRAITS)
+
+
+@lean_kernel
+def _list_all(lexicon: Lexicon, codes: Bytes, words: Words, ids: NDArray[np.int32]) -> int:
+    at = wide(0)
+    for word in range(len(words.keys)):
+        start, end = wide(words.starts[word]), wide(words.ends[word])
+        entry = wide(words.entries[word])
+        list_traits(lexicon, codes, start, end, words.keys[word], entry, ids, at)
+        at += TRAITS
+        mark = mark_beside(codes, end, 1)
+        if mark != SPACE:
+            key = mark_key(mark)
+            list_traits(lexicon, codes, end, end, key, word_entry(lexicon, key), ids, at)
+            at += TRAITS
+    return at
