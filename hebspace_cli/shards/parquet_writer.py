@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from hebspace_cli.shards.compression import Compressor
 from hebspace_cli.shards.failures import blaming
 
-HELD_BYTES = 8 << 20  # of a row group, before it waits on disk
+HELD_BYTES = 4 << 20  # of a row group, before it waits on disk
 # What Arrow calls a codec when it reads, and when it writes. Hadoop's LZ4 is read as UNKNOWN.
 CODEC_NAMES = {"UNCOMPRESSED": "NONE", "UNKNOWN": "LZ4"}
 
