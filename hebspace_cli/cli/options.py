@@ -110,6 +110,8 @@ def fixer_options(command: Command) -> Command:
     def with_fixer(model: str | None, settings: dict[str, Any], **given: Any) -> Any:
         from hebspace_cli.spacing.fixer import Fixer
 
-        return command(fixer=Fixer(model=model, **settings), **given)
+        # A hub model spreads each batch over these, so that a small input uses every core too.
+        threads = given.get("workers", 1)
+        return command(fixer=Fixer(model=model, threads=threads, **settings), **given)
 
     return with_fixer

@@ -58,6 +58,13 @@ def test_after_the_first_run_a_model_needs_no_torch(hebspace, sources, model_cac
     assert "on the CPU" in done.stderr
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+def test_fix_gives_the_same_with_any_workers(hebspace, exported, workers):
+    options = ["--model", exported["ayin"].path, "--raw", "--workers", workers]
+    done = hebspace("fix", *options, stdin=f"{TEXT}\n".encode() * 300)
+    assert done.stdout.decode() == f"{RAW}\n" * 300
+
+
 def test_the_ner_model_reads_only_sentences_with_a_doubtful_split(exported, monkeypatch):
     model, text = exported["ayin"].path, "זה משפט תקין. פגשתי את גולדעליה בתחנה. וגם זה תקין."
     (split,) = Fixer(model=model).edits(text)
