@@ -86,13 +86,15 @@ def measure(command: list, **options) -> Timing:
 
 def time_row(row: Row, folder: Path) -> Timing:
     source = folder / row.input
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        if row.child:
-            return measure([*CHILD, row.child, source], cwd=scratch)
-        if row.piped:
-            with subprocess.Popen(["cat", source], stdout=subprocess.PIPE) as cat:
-                return measure(FIX, stdin=cat.stdout, stdout=subprocess.DEVNULL)
-        return measure([*FIX, source, "-o", row.input, *row.options], cwd=scratch)
+    # Outputs stay until the end: ext4 is slow to create files just after many were deleted.
+    (folder / "outputs").mkdir(exist_ok=True)
+    scratch = tempfile.mkdtemp(dir=folder / "outputs")
+    if row.child:
+        return measure([*CHILD, row.child, source], cwd=scratch)
+    if row.piped:
+        with subprocess.Popen(["cat", source], stdout=subprocess.PIPE) as cat:
+            return measure(FIX, stdin=cat.stdout, stdout=subprocess.DEVNULL)
+    return measure([*FIX, source, "-o", row.input, *row.options], cwd=scratch)
 
 
 def read_texts(path: str):
@@ -182,7 +184,8 @@ def time_one_line() -> float:
 def print_table(names: list[str], small: Path, large: Path) -> None:
     megabytes = {size: int((size / "text-bytes").read_text()) / 1e6 for size in (small, large)}
     one_line = time_one_line()
-    time_row(ROWS["jsonl"], small)  # compiles, if need be
+    for name in ("jsonl", "text"):  # these compile, if need be
+        time_row(ROWS[name], small)
     results, notes = {}, [f"One line through a pipe: {one_line:.2f} s, the median of 5 runs."]
     for name in dict.fromkeys(["jsonl", *names, "wordninja"]):
         row = ROWS[name]
@@ -200,10 +203,13 @@ def print_table(names: list[str], small: Path, large: Path) -> None:
     print("|---" + "|--:" * 7 + "|")
     for name, (first, last, rate) in results.items():
         seconds = f"{last.seconds:.1f} s" if ROWS[name].large else ""
+        use = f"{last.cpu_seconds / last.seconds:.1f} | {last.peak_megabytes:.0f} MB"
+        if name == "datatrove":  # its workers are not children of the process, so go uncounted
+            use = " | "
         print(
             f"| {ROWS[name].title} | {first.seconds:.2f} s | {seconds} | {rate:.3g} "
             f"| {rate / results['jsonl'][2]:.0%} | {rate / results['wordninja'][2]:.1f} "
-            f"| {last.cpu_seconds / last.seconds:.1f} | {last.peak_megabytes:.0f} MB |"
+            f"| {use} |"
         )
     print("", *(f"- {note}" for note in notes), sep="\n")
 
@@ -227,8 +233,8 @@ def main() -> None:
         if names:
             print_table(names, folder / "small", folder / "large")
     finally:
-        if not given.inputs:
-            shutil.rmtree(folder)
+        for scratch in folder.glob("*/outputs") if given.inputs else [folder]:
+            shutil.rmtree(scratch)
     return None
 
 

@@ -83,7 +83,7 @@ def main() -> None:
         folder = Path(name)
         measure([sys.executable, __file__, *sys.argv[1:], "--make-inputs", folder])
         for path in folder.glob("1.*") if given.only != "time" else folder.glob("* 5.jsonl"):
-            measure([*FIX, path, "--diff", "--limit", "1"])  # compiles, if need be
+            fix(path)  # compiles, if need be
         if given.only != "time":
             print_memory(folder)
         if given.only != "memory":

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import Any
 
 from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
@@ -18,9 +19,7 @@ from hebspace_cli.shards.pool import OrderedPool
 from hebspace_cli.shards.tally import Tally
 from hebspace_cli.shards.work import Job, Wanted, tasks
 from hebspace_cli.shards.writing import Observer, Scribe
-
-if TYPE_CHECKING:
-    from hebspace_cli.spacing.fixer import Fixer
+from hebspace_cli.spacing.fixer import Fixer
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Outcome:
     failed: int
 
 
-def run(request: Request, fixer: "Fixer", observer: Observer) -> Outcome:
+def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     plan = make_plan(request.inputs, request.output, request.reading.format)
     logs = request.logs.for_rank(request.rank)
     refuse_clashes(plan, logs.names)
@@ -75,7 +74,7 @@ def run(request: Request, fixer: "Fixer", observer: Observer) -> Outcome:
         streams = any(storage.is_stream(shard.source) for shard in to_do)
         observer.start(None if streams else sum(shard.size for shard in to_do))
         with OrderedPool(tasks(jobs, fixer, request.reading, wanted), request.workers) as pool:
-            scribe.write(jobs, iter(pool))
+            scribe.write(jobs, chain.from_iterable(pool))
         if not ledger and not scribe.failures:
             files.publish(scribe.total, settings, plan.shards, scribe.finished)
     if ledger:

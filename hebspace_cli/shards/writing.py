@@ -16,7 +16,7 @@ from hebspace_cli.shards.failures import DiskFull, blaming
 from hebspace_cli.shards.ledger import Ledger
 from hebspace_cli.shards.plan import Shard
 from hebspace_cli.shards.tally import Tally
-from hebspace_cli.shards.work import Fixed, Job
+from hebspace_cli.shards.work import Fixed, Job, Result
 
 PUBLISHERS = 4  # syncs and uploads wait on the disk or network, so several go at once
 
@@ -85,7 +85,7 @@ class Scribe:
     failures: list[HebspaceError] = field(default_factory=list)
     _publishing: deque[tuple[ShardFiles, Future]] = field(default_factory=deque)
 
-    def write(self, jobs: Sequence[Job], results: Iterator[tuple[Job, Future]]) -> None:
+    def write(self, jobs: Sequence[Job], results: Iterator[Result]) -> None:
         publishers = ThreadPoolExecutor(PUBLISHERS, "hebspace-publisher")
         try:
             for job in jobs:
@@ -108,11 +108,12 @@ class Scribe:
             for files, _ in self._publishing:
                 files.close()
 
-    def _fill(self, files: ShardFiles, job: Job, results: Iterator[tuple[Job, Future]]) -> None:
+    def _fill(self, files: ShardFiles, job: Job, results: Iterator[Result]) -> None:
         progress = 0
         # Results of another job are what a failed one left in the pool.
-        for index, future in enumerate(future for owner, future in results if owner is job):
-            fixed: Fixed | None = future.result()
+        for index, fixed in enumerate(fixed for owner, fixed in results if owner is job):
+            if isinstance(fixed, Exception):
+                raise fixed
             if index == 0:
                 files.open(job)
             if fixed is None:

@@ -32,7 +32,7 @@ from shard_samples import (
 
 from hebspace_cli import Fixer
 from hebspace_cli.runtime.machine import usable_cores
-from hebspace_cli.shards import drafts, line_source, lines, parquet_writer
+from hebspace_cli.shards import drafts, line_source, lines, parquet_writer, work
 from hebspace_cli.shards.batches import BATCH_BYTES
 from hebspace_cli.shards.pool import OrderedPool
 
@@ -163,9 +163,28 @@ def test_every_worker_is_busy_at_once(tmp_path, monkeypatch, shards):
     for index in range(shards):
         write(tmp_path / f"in/{index}.jsonl", line() * (4 // shards))
     together, find = threading.Barrier(4, timeout=PATIENCE), Fixer.find
-    monkeypatch.setattr(line_source, "BATCH_BYTES", len(line()))
+    for module in (line_source, work):
+        monkeypatch.setattr(module, "BATCH_BYTES", len(line()))
     monkeypatch.setattr(Fixer, "find", lambda *given: (together.wait(), find(*given))[1])
     assert "Inserted 4 spaces" in fix(tmp_path / "in", "-o", tmp_path / "out", "--workers", 4)
+
+
+def test_small_shards_share_a_call_and_keep_their_own_counts(tmp_path, monkeypatch):
+    for index in range(8):
+        write(tmp_path / f"in/{index}.jsonl", corpus(index))
+    calls, find = [], Fixer.find
+    monkeypatch.setattr(Fixer, "find", lambda *given: calls.append(given) or find(*given))
+
+    def run(name):
+        logs = (f"--{log}={tmp_path / name / log}" for log in ("edits", "stats"))
+        fix(tmp_path / "in", "-o", tmp_path / name / "out", *logs, "--resume-dir", tmp_path / "r")
+        return tree(tmp_path / name)
+
+    together = run("together")
+    assert len(calls) == 1
+    monkeypatch.setattr(work, "BATCH_BYTES", 1)
+    assert run("apart") == together
+    assert len(calls) == 1 + 7
 
 
 def test_reading_stays_a_few_batches_ahead_of_writing():
@@ -174,11 +193,11 @@ def test_reading_stays_a_few_batches_ahead_of_writing():
     def tasks():
         for index in range(200):
             drawn.append(index)
-            yield index, partial(int, index), BATCH_BYTES
+            yield partial(int, index), BATCH_BYTES
 
     with OrderedPool(tasks(), workers=2) as pool:
-        for written, (_, future) in enumerate(pool):
-            assert future.result() == written
+        for written, result in enumerate(pool):
+            assert result == written
             assert len(drawn) - written <= 10
     assert len(drawn) == 200
 

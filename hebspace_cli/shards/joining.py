@@ -1,0 +1,30 @@
+"""One call of the model for several small batches, since each call has a fixed cost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hebspace_cli.spacing.alphabet import read_symbols
+from hebspace_cli.spacing.edits import Edits
+from hebspace_cli.spacing.fixer import Fixer
+from hebspace_cli.spacing.texts import Texts
+from hebspace_cli.spacing.words import find_words
+
+
+def find_together(fixer: Fixer, parts: Sequence[Texts]) -> list[Edits]:
+    """The same as `fixer.find` on each part: a text's edits depend on that text alone."""
+    if len(parts) <= 1:
+        return [fixer.find(part) for part in parts]
+    bases = np.cumsum([0, *(len(part.data) for part in parts)])
+    offsets = [part.offsets[1:] + base for part, base in zip(parts, bases, strict=False)]
+    data = np.concatenate([part.data for part in parts])
+    edits = fixer.find(Texts(data, np.concatenate([[0], *offsets])))
+    cuts = np.searchsorted(edits.positions, bases).tolist()
+    return [
+        Edits(edits.positions[own] - base, edits.scores[own], edits.sources[own], _words(part))
+        for part, base, own in zip(parts, bases, map(slice, cuts, cuts[1:]), strict=False)
+    ]
+
+
+def _words(texts: Texts) -> int:
+    return len(find_words(read_symbols(texts).codes).starts)
