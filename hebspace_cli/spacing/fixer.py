@@ -81,10 +81,13 @@ class Fixer:
     def describe(self) -> dict[str, Any]:
         """The model and every setting that affects results, as JSON values."""
         folder = resolve_model(self.model)
+        hub = self.load().hub if folder.kind == "hub" else None
         kept = "\n".join(self.keep).encode("utf-8", "surrogatepass")
         return {
             "model": _identity(folder),
-            "screen": _identity(open_folder(None)) if folder.kind == "hub" else None,
+            "screen": _identity(open_folder(None)) if hub else None,
+            # A GPU runs a hub model in float16; which card it is changes nothing.
+            "device": (hub.device if hub else self.device).partition(":")[0].replace("auto", "cpu"),
             "threshold": self._threshold(folder),
             "rules": self.rules,
             "suffix_filter": self.suffix_filter,
