@@ -51,7 +51,7 @@ class Extract:
 class Batch:
     extract: Callable[[], Extract]  # a worker calls it
     first_row: int  # its number in the shard, from 1
-    size: int  # about how many bytes it holds in memory
+    size: int  # about how many bytes it holds, once decoded
     progress: int  # how many bytes of the file have been read with it
 
 

@@ -51,13 +51,18 @@ class LineSource:
 
     def batches(self) -> Iterator[Batch]:
         is_pipe = storage.is_stream(self._shard.source)
+        chunks = self._chunks(is_pipe)
+        first = next(chunks, b"")
+        # An escaped letter takes six bytes for two, so such batches are longer for the same text.
+        bulk = 3 if first.isascii() and b"\\u05" in first else 1
+        at_least = 1 if is_pipe else bulk * BATCH_BYTES
         row = 1
         try:
-            for block in lines.whole_lines(self._chunks(is_pipe), 1 if is_pipe else BATCH_BYTES):
+            for block in lines.whole_lines(chain([first], chunks), at_least):
                 if not self._head and diagnosis.content(block):
                     self._recognize(block)
                 extract = partial(self._extract, block, row, self._format == "jsonl")
-                yield Batch(extract, row, len(block), self._bytes_read)
+                yield Batch(extract, row, len(block) // bulk, self._bytes_read)
                 row += lines.count_lines(block)
         except lines.LineTooLong:
             raise Unreadable(
