@@ -98,7 +98,7 @@ def _open_ledger(
 
 def _files_of(shards: Sequence[Shard], ledger: Ledger | None) -> list[str]:
     targets = [shard.target for shard in shards if shard.target]
-    return targets + [ledger.log_part(shard) for shard in shards if ledger]
+    return targets + [ledger.log_part(shard) for shard in shards if ledger and ledger.wanted.log]
 
 
 def _refuse_unused(fields: Sequence[str], present: set[str]) -> None:
