@@ -124,7 +124,7 @@ def make_stats(
             "inserted": round(1e4 * total.inserted / words, 3),
             **{source: round(1e4 * counts[source] / words, 3) for source in SOURCES[: MODEL + 1]},
         },
-        "scores": {f"{bin / SCORE_BINS:.2f}": total.scores[bin] for bin in sorted(total.scores)},
+        "scores": {f"{bin / SCORE_BINS:.3f}": total.scores[bin] for bin in sorted(total.scores)},
         "first_bad_rows": [
             {"shard": shard, "row": row, "cause": cause} for shard, row, cause in total.bad_rows
         ],

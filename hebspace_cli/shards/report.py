@@ -9,6 +9,7 @@ from hebspace_cli.shards.changes import Change, visible
 from hebspace_cli.shards.tally import SCORE_BINS, Tally
 
 FREQUENT_SHOWN = 30
+FEWEST_BARS, MOST_BARS = 10, 50
 STYLE = """
 :root { color-scheme: light dark; --line: #8884; --faint: #777; --accent: #d9730d }
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
@@ -88,16 +89,23 @@ def _totals(stats: Mapping[str, Any]) -> str:
 def _histogram(total: Tally) -> str:
     if not total.scores:
         return "<p>None.</p>"
-    lowest, tallest = min(*total.scores, SCORE_BINS - 10), max(total.scores.values())
+    span = max(SCORE_BINS - min(total.scores), FEWEST_BARS)
+    width = next(width for width in (1, 2, 5, 10, 20, 50) if span <= width * MOST_BARS)
+    lowest = (SCORE_BINS - span) // width * width
+    heights = {
+        start: sum(total.scores[bin] for bin in range(start, start + width))
+        for start in range(lowest, SCORE_BINS, width)
+    }
+    tallest = max(heights.values())
     bars = (
-        f'<div style="height: {100 * (total.scores[bin] / tallest) ** 0.5:.1f}%" '
-        f'title="{total.scores[bin]:,} from {bin / SCORE_BINS:.2f}"></div>'
-        for bin in range(lowest, SCORE_BINS)
+        f'<div style="height: {100 * (height / tallest) ** 0.5:.1f}%" '
+        f'title="{height:,} from {start / SCORE_BINS:.3f}"></div>'
+        for start, height in heights.items()
     )
     return (
         f'<div class="bars">{"".join(bars)}</div><p class="axis">'
-        f"<span>{lowest / SCORE_BINS:.2f}</span>"
-        f"<span>square-root scale; the tallest bar is {tallest:,}</span><span>1.00</span></p>"
+        f"<span>{lowest / SCORE_BINS:.3f}</span>"
+        f"<span>square-root scale; the tallest bar is {tallest:,}</span><span>1</span></p>"
     )
 
 

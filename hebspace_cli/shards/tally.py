@@ -16,7 +16,7 @@ from hebspace_cli.spacing.edits import MODEL, SOURCES
 BAD_ROWS_KEPT = 1000
 DOUBTFUL_KEPT = 100
 FREQUENT_KEPT = 2000
-SCORE_BINS = 100
+SCORE_BINS = 1000
 # A word and the punctuation after it, read from the new space: backwards, and forwards.
 WORD_BEFORE = re.compile(r"[^\s\w]*[\w\u0591-\u05c7\"'\u05f3\u05f4]*")
 WORD_AFTER = re.compile(r"\S?[\w\u0591-\u05c7\"'\u05f3\u05f4]*")

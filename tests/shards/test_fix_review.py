@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
@@ -19,6 +20,9 @@ from shard_samples import (
 )
 
 from hebspace_cli import Fixer
+from hebspace_cli.shards.logs import make_stats
+from hebspace_cli.shards.report import render
+from hebspace_cli.shards.tally import Tally
 
 HOSTILE = "\x1b[2J\u202e<img src=x>\n\ud83d "
 
@@ -99,3 +103,12 @@ def test_report_is_self_contained_and_corpus_text_stays_text(tmp_path):
     assert "11לבית הספר" in text
     assert "10הגיעו. הלילה" in text
     assert "21spaces inserted" in text
+
+
+@pytest.mark.parametrize("bins", [[999], [991, 995, 999], [0, 617, 999]])
+def test_histogram_tells_scores_apart_at_any_threshold(bins):
+    total = Tally(scores=Counter(bins))
+    page = render(make_stats(total, {}, [], []), total)
+    heights = [int(height) for height in re.findall(r'title="(\d+) from', page)]
+    assert 10 <= len(heights) <= 50
+    assert heights.count(1) == len(bins)
