@@ -17,9 +17,10 @@ BAD_ROWS_KEPT = 1000
 DOUBTFUL_KEPT = 100
 FREQUENT_KEPT = 2000
 SCORE_BINS = 1000
+WORD = r"[\w\u0591-\u05c7\"'\u05f3\u05f4\u2019\u201d]*"  # with niqqud, geresh and gershayim
 # A word and the punctuation after it, read from the new space: backwards, and forwards.
-WORD_BEFORE = re.compile(r"[^\s\w]*[\w\u0591-\u05c7\"'\u05f3\u05f4]*")
-WORD_AFTER = re.compile(r"\S?[\w\u0591-\u05c7\"'\u05f3\u05f4]*")
+WORD_BEFORE = re.compile(rf"[^\s\w]*{WORD}")
+WORD_AFTER = re.compile(rf"\S?{WORD}")
 
 
 @dataclass
