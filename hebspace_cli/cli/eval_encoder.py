@@ -24,7 +24,7 @@ def parse_caps(ctx: click.Context, option: click.Parameter, caps: tuple[str]) ->
     for cap in sorted(caps, key=lambda cap: "=" in cap):  # a task's own cap wins
         task, _, number = cap.rpartition("=")
         for name in [click.Choice(TASKS).convert(task, option, ctx)] if task else TASKS:
-            steps[name] = COUNT.convert(number, option, ctx)
+            steps[name] = COUNT(number, option, ctx)
     return steps
 
 

@@ -70,7 +70,7 @@ def command(
     from hebspace_cli.training.runs import is_main
 
     metrics = pretrain(
-        Corpus(find_files(texts), hub_sets, field),
+        Corpus(find_files(texts, output), hub_sets, field),
         choose_recipe(**recipe),
         output,
         seed=seed,

@@ -51,7 +51,8 @@ def open_encoder(name: str) -> Encoder:
     # RoBERTa and its kin number their positions from after the padding id.
     unused = config.pad_token_id + 1 if "roberta" in config.model_type else 0
     version = digest(_model_files(folder)) if Path(name).is_dir() else folder.name
-    return Encoder(name, version, tokenizer, config.max_position_embeddings - unused)
+    tokenizer.model_max_length = getattr(config, "max_position_embeddings", 512) - unused
+    return Encoder(name, version, tokenizer, tokenizer.model_max_length)
 
 
 def digest(files: Iterable[Path]) -> str:
@@ -74,6 +75,8 @@ def _load_tokenizer(name: str) -> Any:
     file = cached_file(name, "tokenizer.json", _raise_exceptions_for_missing_entries=False)
     if file:
         tokenizer = PreTrainedTokenizerFast(tokenizer_file=file, **tokenizer.special_tokens_map)
+    if not tokenizer.is_fast:
+        raise ValueError("its tokenizer gives no character offsets")
     if len(tokenizer) <= len(tokenizer.all_special_ids) or tokenizer.pad_token is None:
         raise ValueError("it has no tokenizer with a vocabulary and a padding token")
     return tokenizer

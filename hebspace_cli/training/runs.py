@@ -211,7 +211,7 @@ def finish(run: Run, trainer: Trainer, metrics: Mapping[str, Any]) -> None:
                 "steps": trainer.state.global_step,
                 "device": trainer.args.device.type,
                 "processes": trainer.args.world_size,
-                "precision": "bf16" if trainer.args.bf16 else "fp32",
+                "arithmetic": "bf16" if trainer.args.bf16 else "fp32",
                 "torch": torch.__version__,
                 "transformers": transformers.__version__,
             }

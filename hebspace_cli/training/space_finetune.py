@@ -131,6 +131,8 @@ def _train(
         eval_steps=0.2,
     )
     transformers.set_seed(recipe.seed)  # the new head's weights
+    # No processing_class: Trainer would put its padding id in the config, from which RoBERTa
+    # numbers its positions. The collator's tokenizer is saved all the same.
     trainer = runs.make_trainer(
         run,
         encoder.model(transformers.AutoModelForTokenClassification, LABELS),
@@ -139,7 +141,6 @@ def _train(
         eval_dataset=label_rows(validation, encoder, 1.0, recipe.seed),
         data_collator=transformers.DataCollatorForTokenClassification(encoder.tokenizer),
         compute_loss_func=runs.label_loss,
-        processing_class=encoder.tokenizer,
         preprocess_logits_for_metrics=lambda logits, _: logits.float().softmax(-1)[..., 1],
         compute_metrics=_accuracy,
     )

@@ -21,7 +21,9 @@ DOCUMENTS = ["בוקר טוב\nלכל הילדים", "ערב טוב"]
 
 
 def documents(*paths, hub_sets=()):
-    return list(Corpus(find_files(paths), hub_sets, "text").documents())
+    return list(
+        Corpus(find_files(paths, paths[0] / "out") if paths else [], hub_sets, "text").documents()
+    )
 
 
 @pytest.mark.parametrize(("form", "ceiling"), [("char", 12), ("bpe", 25)])
@@ -150,7 +152,9 @@ def test_every_format_gives_the_same_documents(tmp_path):
     pq.write_table(pa.table({"text": [*DOCUMENTS, None]}), tmp_path / "a.parquet")
     for path in tmp_path.iterdir():
         assert documents(path) == DOCUMENTS, path
-    (tmp_path / "dataset_info.json").write_text("{\n}")
+    for other in ("dataset_info.json", ".cache/notes.txt", "out/history.jsonl"):
+        (tmp_path / other).parent.mkdir(exist_ok=True)
+        (tmp_path / other).write_text("{\n}")
     assert documents(tmp_path) == DOCUMENTS * 5
     assert documents(hub_sets=[str(tmp_path / "rows")]) == DOCUMENTS
 

@@ -25,12 +25,16 @@ def tuned(invoke, toy_text, char_model):
 
 
 def test_the_chain_learns_to_restore_spaces(invoke, hebspace, tuned, toy_text):
-    assert json.loads((tuned / "metrics.json").read_text())["f1"] > 0.9
+    metrics = json.loads((tuned / "metrics.json").read_text())
+    assert min(metrics["precision"], metrics["recall"], metrics["f1"]) > 0.85
     assert {"settings.json", "loss.png", "model.json"} <= {path.name for path in tuned.iterdir()}
     assert transformers.AutoModelForTokenClassification.from_pretrained(tuned).num_labels == 2
     assert hebspace("fix", "--model", tuned, "--raw", stdin=GLUED.encode()).stdout.decode() == FIXED
-    table = invoke("bench", "--model", tuned, "--raw", "--data", toy_text, "--limit", 50).stdout
-    assert "tuned" in table
+    options = ["--raw", "--data", toy_text, "--limit", 50, "--baseline", "none"]
+    table = invoke("bench", "--model", tuned, *options).stdout
+    row = next(line for line in table.splitlines() if line.startswith("tuned --raw"))
+    right, wrong, missed = map(int, row.split()[2:5])
+    assert right > 5 * (wrong + missed)
 
 
 def test_calibrating_needs_no_more_training(invoke, interrupt, tuned, toy_text, char_model):
@@ -65,6 +69,9 @@ def test_a_resumed_run_ends_with_the_same_weights(
     assert steps == [*range(1, 14), *range(13, 21)]
     whole, cut = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "cut"))
     assert whole == cut
+    # The tokenizer pads with 3. A RoBERTa whose config changed to match would shift its positions.
+    assert transformers.AutoConfig.from_pretrained(tmp_path / "cut").pad_token_id == 0
+    assert len(transformers.AutoTokenizer.from_pretrained(tmp_path / "cut").tokenize("אב גד")) == 5
     assert json.loads((tmp_path / "cut/metrics.json").read_text())["warmup_steps"] == 5
 
 

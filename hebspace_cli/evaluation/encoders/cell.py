@@ -97,7 +97,6 @@ def fine_tune(
         eval_dataset=validation.rows,
         data_collator=collator,
         compute_loss_func=runs.label_loss,
-        processing_class=encoder.tokenizer,
         preprocess_logits_for_metrics=lambda logits, _: logits.argmax(-1),
         compute_metrics=lambda result: {
             "f1": score(task, task.validation, validation.decode(result.predictions))

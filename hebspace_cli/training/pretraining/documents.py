@@ -43,14 +43,12 @@ class Corpus:
                 )
 
 
-def find_files(paths: Iterable[Path]) -> list[Path]:
+def find_files(paths: Iterable[Path], output: Path) -> list[Path]:
     """The files themselves, and the corpus files at any depth of each folder."""
     files = []
     for path in paths:
         if path.is_dir():
-            found = [file for file in sorted(path.rglob("*")) if _suffix(file) in SUFFIXES]
-            # A lone .json in a folder is metadata far more often than a shard.
-            found = [file for file in found if file.is_file() and file.suffix != ".json"]
+            found = [file for file in sorted(path.rglob("*")) if _is_shard(file, path, output)]
             if not found:
                 raise HebspaceError(f"{path}: no .txt, .jsonl or .parquet file; check the path")
             files += found
@@ -59,6 +57,14 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
         else:
             raise HebspaceError(f"{path}: no such file or folder; check the path")
     return files
+
+
+def _is_shard(file: Path, folder: Path, output: Path) -> bool:
+    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+    if hidden or not file.is_file() or file.resolve().is_relative_to(output.resolve()):
+        return False
+    # An uncompressed .json is metadata far more often than a shard.
+    return _suffix(file) in SUFFIXES and file.suffix != ".json"
 
 
 def _suffix(path: Path) -> str:

@@ -56,7 +56,7 @@ def pretrain(
         precision=precision,
         max_steps=recipe.steps,
         learning_rate=recipe.learning_rate,
-        warmup_steps=round(recipe.warmup * recipe.steps),
+        warmup_steps=int(recipe.warmup * recipe.steps),
         lr_scheduler_type="polynomial",
         lr_scheduler_kwargs={"lr_end": 0.0},
         eval_strategy="steps",

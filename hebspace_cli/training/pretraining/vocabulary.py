@@ -1,6 +1,7 @@
 """Learning the two kinds of tokenizer from a corpus."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 from tokenizers.trainers import BpeTrainer, WordLevelTrainer
@@ -19,7 +20,12 @@ SPECIAL = {
 def train_tokenizer(documents: Iterable[str], recipe: Recipe) -> PreTrainedTokenizerFast:
     special = SPECIAL[recipe.form]
     opening, _, closing, unknown, _ = special
-    settings = {"vocab_size": recipe.vocab_size, "special_tokens": special, "show_progress": False}
+    settings: dict[str, Any] = {
+        "vocab_size": recipe.vocab_size,
+        "special_tokens": special,
+        "show_progress": False,
+    }
+    trainer: WordLevelTrainer | BpeTrainer
     if recipe.form == "char":
         tokenizer = Tokenizer(models.WordLevel(unk_token=unknown))
         # As in DictaBERT-char: plain forms, lower case and no niqqud. A space is a token.
