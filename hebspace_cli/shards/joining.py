@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hebspace_cli.spacing.alphabet import read_symbols
 from hebspace_cli.spacing.edits import Edits
 from hebspace_cli.spacing.fixer import Fixer
 from hebspace_cli.spacing.texts import Texts
-from hebspace_cli.spacing.words import find_words
 
 
 def find_together(fixer: Fixer, parts: Sequence[Texts]) -> list[Edits]:
@@ -20,11 +18,8 @@ def find_together(fixer: Fixer, parts: Sequence[Texts]) -> list[Edits]:
     data = np.concatenate([part.data for part in parts])
     edits = fixer.find(Texts(data, np.concatenate([[0], *offsets])))
     cuts = np.searchsorted(edits.positions, bases).tolist()
+    words = np.split(edits.words, np.cumsum([len(part) for part in parts[:-1]]))
     return [
-        Edits(edits.positions[own] - base, edits.scores[own], edits.sources[own], _words(part))
-        for part, base, own in zip(parts, bases, map(slice, cuts, cuts[1:]), strict=False)
+        Edits(edits.positions[own] - base, edits.scores[own], edits.sources[own], counts)
+        for counts, base, own in zip(words, bases, map(slice, cuts, cuts[1:]), strict=False)
     ]
-
-
-def _words(texts: Texts) -> int:
-    return len(find_words(read_symbols(texts).codes).starts)

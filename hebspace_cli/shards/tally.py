@@ -92,7 +92,7 @@ def count(batch: BatchEdits) -> Tally:
         rows_without_text=verdicts[GOOD] - _distinct(extract.rows),
         bad_rows=len(bad),
         text_bytes=len(extract.texts.data),
-        words=int(edits.words),
+        words=int(edits.words.sum()),
     )
     counts.update(dict(zip(SOURCES, np.bincount(edits.sources).tolist(), strict=False)))
     bins = (edits.scores[edits.sources == MODEL] * SCORE_BINS).astype(int)

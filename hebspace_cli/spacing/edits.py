@@ -32,7 +32,7 @@ class Edits:
     positions: Ints  # the byte of `Texts.data` that the space goes before; never a text's first
     scores: Floats
     sources: Bytes  # indexes into SOURCES
-    words: int  # how many Hebrew words were read
+    words: Ints  # how many Hebrew words each text has
 
     @property
     def applied(self) -> Flags:

@@ -14,7 +14,7 @@ from hebspace_cli.spacing.protected import protected_places
 from hebspace_cli.spacing.rules import rule_edits
 from hebspace_cli.spacing.splits import Splits, breaks_a_letter_run, logit, probability, weigh
 from hebspace_cli.spacing.surroundings import look_around
-from hebspace_cli.spacing.texts import Bytes, Spans, Texts
+from hebspace_cli.spacing.texts import Bytes, Ints, Spans, Texts
 from hebspace_cli.spacing.words import Indexes, Words, find_words, look_up
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Pipeline:
             positions, scores = self.hub.score(texts, None)
             sure = scores >= self.threshold
             origins = np.full(sure.sum(), sources.MODEL, np.uint8)
-            return Edits(positions[sure], scores[sure], origins, len(words.starts))
+            return Edits(positions[sure], scores[sure], origins, _word_counts(symbols, words))
         look_up(self.scorer.lexicon, words)
         places, beside = rule_edits(self.scorer.lexicon, symbols, words)
         splits = self._split_words(texts, symbols, words, beside)
@@ -98,7 +98,11 @@ class Pipeline:
             origins[self.keep.covers(symbols.codes, splits.places)] = sources.KEEP_LIST
         order = np.flatnonzero(allowed)[np.argsort(positions[allowed])]
         scores = probability(splits.logits[order])
-        return Edits(positions[order], scores, origins[order], len(words.starts))
+        return Edits(positions[order], scores, origins[order], _word_counts(symbols, words))
+
+
+def _word_counts(symbols: Symbols, words: Words) -> Ints:
+    return np.diff(np.searchsorted(words.starts, symbols.edges))
 
 
 def _ask_hub(
