@@ -90,8 +90,8 @@ BLANKS = 1 << EDGE | 1 << SPACE | 1 << NEWLINE
 QUOTE_ENTITIES = tuple(map(ascii_key, ("quot", "#34", "#034", "#x22", "#8221", "rdquo", "ldquo")))
 GERESH_ENTITIES = tuple(map(ascii_key, ("apos", "#39", "#039", "#x27", "#8217", "rsquo")))
 SPACE_ENTITIES = tuple(map(ascii_key, ("nbsp", "#160")))
-AMPERSAND, HASH, ENTITY_END = b"&#;"
-LONGEST_ENTITY = 10
+AMPERSAND, HASH, ENTITY_END, ESCAPE, BRACKET = b"&#;\x1b["
+LONGEST_ENTITY, LONGEST_COLOUR_CODE = 10, 40
 
 
 @inline
@@ -139,6 +139,8 @@ def _read(offsets: Ints, symbols: Symbols) -> int:
             if symbol >= SIGN or symbol == GERESH:
                 if lead == AMPERSAND:
                     symbol, width = _entity(data, at, end)
+                elif lead == ESCAPE:
+                    symbol, width = _colour_code(data, at, end)
                 if symbol == GERESH and codes[count - 1] == GERESH:
                     codes[count - 1], symbol = QUOTE, INVISIBLE
                 if symbol > INVISIBLE:
@@ -183,3 +185,14 @@ def _entity(data: Bytes, start: int, end: int) -> tuple[int, int]:
             break
         name = name << 8 | byte
     return SIGN, 1
+
+
+@lean
+def _colour_code(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    """A terminal's control sequence ends in a letter, which is no Latin word."""
+    if start + 1 < end and data[start + 1] == BRACKET:
+        for at in range(start + 2, min(start + LONGEST_COLOUR_CODE, end)):
+            if not ord(" ") < data[at] < ord("@"):
+                ends = data[at] < 0x80 and SYMBOL_OF[data[at]] == LATIN
+                return (INVISIBLE, at + 1 - start) if ends else (OTHER, 1)
+    return OTHER, 1

@@ -70,4 +70,5 @@ def weigh(
 def breaks_a_letter_run(codes: Bytes, places: Indexes) -> Flags:
     """Laughter and drawn-out words repeat a letter; no space belongs among the repeats."""
     same = codes[places[:, None] + np.arange(-3, 3)] == codes[places, None]
-    return same[:, 2] & (same.sum(axis=1) > 3)
+    # Two words can meet in three of a letter, but not in four.
+    return same[:, :4].all(axis=1) | same[:, 1:5].all(axis=1) | same[:, 2:].all(axis=1)

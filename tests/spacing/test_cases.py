@@ -59,6 +59,7 @@ VARIANTS = {
     "cantillation": after_letters("\N{HEBREW ACCENT ETNAHTA}"),
     "direction marks": after_letters("\N{RIGHT-TO-LEFT MARK}"),
     "soft hyphens": after_letters("\N{SOFT HYPHEN}"),
+    "colour codes": after_letters("\x1b[1;31m"),
     "presentation forms": lambda case: case.translate(PRESENTATION_FORMS),
     "no-break space": replacing(" ", "\N{NO-BREAK SPACE}"),
     "zero-width space": replacing(" ", "\N{ZERO WIDTH SPACE}"),
