@@ -35,7 +35,7 @@ def run(pipeline: Pipeline, pairs: Sequence[Pair]) -> Score:
 
 
 def at_best(pipeline: Pipeline, pairs: Sequence[Pair]) -> tuple[float, Tally]:
-    tried = ((t, run(replace(pipeline, threshold=t), pairs).words) for t in THRESHOLDS[:10])
+    tried = ((t, run(replace(pipeline, threshold=t), pairs).words) for t in THRESHOLDS[:8])
     return max(tried, key=lambda found: found[1].measures()["f1"])
 
 
@@ -82,7 +82,7 @@ def stages(pipeline: Pipeline, sets: Sets) -> None:
         "no suffix filter": replace(pipeline, suffix_penalty=0),
         "no NER filter": replace(pipeline, name_penalty=0),
         "no char-BERT": first_pass,
-        **{f"threshold {t}": replace(pipeline, threshold=t) for t in (0.5, 0.9, 0.995)},
+        **{f"threshold {t}": replace(pipeline, threshold=t) for t in (0.985, 0.9)},
         "0.9, no suffix filter": replace(pipeline, threshold=0.9, suffix_penalty=0),
         "0.9, no NER filter": replace(pipeline, threshold=0.9, name_penalty=0),
     }

@@ -54,8 +54,8 @@ class Settings:
     bert_rounds: int = 6
     bert_layers: int = 2
     bert_width: int = 72
-    suffix_penalty: float = 1.5
-    name_penalty: float = 1.5
+    suffix_penalty: float = 0.5
+    name_penalty: float = 0.5
 
 
 @dataclass(frozen=True)
