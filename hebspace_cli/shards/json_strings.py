@@ -8,6 +8,7 @@ from hebspace_cli.shards.utf8 import sequence_width
 from hebspace_cli.spacing.texts import Bytes, Ints
 
 QUOTE, BACKSLASH, LETTER_U = b'"\\u'
+HEBREW_ESCAPE = int.from_bytes(b"\\u05", "little")
 
 # Both are negative for a byte that does not belong.
 HEX_DIGITS = np.full(256, -1, np.int64)
@@ -23,6 +24,18 @@ def _code_unit(data: Bytes, at: int, end: int) -> int:
         return -1
     high = HEX_DIGITS[data[at + 2]] << 12 | HEX_DIGITS[data[at + 3]] << 8
     return high | HEX_DIGITS[data[at + 4]] << 4 | HEX_DIGITS[data[at + 5]]
+
+
+@inline
+def _hebrew_escape(data: Bytes, at: int, end: int) -> int:
+    """The last byte, in UTF-8, of a `\\u05c0` to `\\u05ff` at `at`; negative if there is none."""
+    if at + 6 > end:
+        return -1
+    head = 0
+    for index in range(4):
+        head |= data[np.uint64(at + index)] << 8 * index
+    low = HEX_DIGITS[data[np.uint64(at + 4)]] << 4 | HEX_DIGITS[data[np.uint64(at + 5)]]
+    return low & 0xBF if head == HEBREW_ESCAPE and low >= 0xC0 else -1
 
 
 @inline
@@ -58,6 +71,11 @@ def decode_string(data: Bytes, at: int, end: int, out: Bytes, size: int) -> tupl
             size += 2
         elif byte == QUOTE:
             return at + 1, size
+        elif byte == BACKSLASH and _hebrew_escape(data, at, end) >= 0:
+            out[np.uint64(size + 1)] = _hebrew_escape(data, at, end)
+            out[np.uint64(size)] = 0xD7
+            at += 6
+            size += 2
         elif byte == BACKSLASH:
             code, length = _escape(data, at, end)
             if code < 0:
@@ -97,11 +115,14 @@ def locate(data: Bytes, starts: Ints, distances: Ints, found: Ints) -> None:
         if index == 0 or starts[index] != starts[index - 1]:
             at, decoded = starts[index], 0
         while decoded < distances[index]:
-            if data[np.uint64(at)] == BACKSLASH:
+            if data[np.uint64(at)] != BACKSLASH:
+                at += 1
+                decoded += 1
+            elif _hebrew_escape(data, at, len(data)) >= 0:
+                at += 6
+                decoded += 2
+            else:
                 code, length = _escape(data, at, len(data))
                 at += length
                 decoded += _utf8_width(code)
-            else:
-                at += 1
-                decoded += 1
         found[index] = at

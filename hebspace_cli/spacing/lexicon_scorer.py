@@ -12,7 +12,7 @@ from hebspace_cli.runtime.session import open_session
 from hebspace_cli.spacing.lexicon import Lexicon, load_lexicon
 from hebspace_cli.spacing.screen import screen
 from hebspace_cli.spacing.texts import Bytes, Floats
-from hebspace_cli.spacing.windows import HERE, SURE_PLACE, close_calls, lay_out
+from hebspace_cli.spacing.windows import GLUED, HERE, SURE_PLACE, close_calls, lay_out
 from hebspace_cli.spacing.words import Indexes, Words
 
 Network = Callable[..., Floats]
@@ -38,14 +38,14 @@ class LexiconScorer:
         found = [Proposals(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 2), "f4"))]
         for gaps in screen(self.lexicon, codes, words):
             logits = self.first_pass(numbers=gaps.numbers, ids=gaps.ids)
-            if self.char_bert:
+            if self.char_bert and logits[:, GLUED].max() > lowest:
                 slots = close_calls(words, gaps, logits, lowest, highest)
                 windows = lay_out(codes, words, gaps, logits, slots)
                 for start in range(0, len(slots), WINDOWS_AT_ONCE):
                     some = slice(start, start + WINDOWS_AT_ONCE)
                     reviewed = self.char_bert(**{k: v[some] for k, v in windows._asdict().items()})
                     logits[slots[some][slots[some] >= 0]] = reviewed[slots[some] >= 0]
-            likely = logits[:, HERE] > -SURE_PLACE
+            likely = (logits[:, HERE] > -SURE_PLACE) & (logits[:, GLUED] > lowest)
             found.append(Proposals(gaps.places[likely], gaps.words[likely], logits[likely]))
         return Proposals._make(map(np.concatenate, zip(*found, strict=True)))
 

@@ -1,6 +1,7 @@
 """The stages, in order, over one batch of texts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 # How far below and above the threshold, in logits, the first pass hands over to the char-BERT.
 REVIEW_BELOW, REVIEW_ABOVE = 3.5, 3.0
 LIKELY_GAP = -1.0  # the logit from which a hub model reads a word's sentence
+NO_EDITS = (np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.uint8))
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Pipeline:
     ner: "HubNer | None" = None
     raw: bool = False
 
+    @cached_property
+    def _bar(self) -> float:
+        return float(logit(self.threshold))
+
     def find(self, texts: Texts) -> Edits:
         symbols = read_symbols(texts)
         words = find_words(symbols.codes)
@@ -49,6 +55,8 @@ class Pipeline:
         look_up(self.scorer.lexicon, words)
         places, beside = rule_edits(self.scorer.lexicon, symbols, words)
         splits = self._split_words(texts, symbols, words, beside)
+        if not len(places) and not len(splits.places):  # most calls on a single sentence
+            return Edits(*NO_EDITS, _word_counts(symbols, words))
         # A word that a rule cuts was two all along, so the model misread it.
         inside = (words.starts[beside] < places) & (places < words.ends[beside])
         splits = splits.where(~np.isin(splits.words, beside[inside]))
@@ -64,10 +72,12 @@ class Pipeline:
 
     def _split_words(self, texts: Texts, symbols: Symbols, words: Words, ruled: Indexes) -> Splits:
         """The splits that reach the threshold."""
-        bar = float(logit(self.threshold))
+        bar = self._bar
         lowest = LIKELY_GAP if self.hub else bar
         bounds = (lowest - REVIEW_BELOW, max(lowest, 0.0) + REVIEW_ABOVE)
         proposals = self.scorer.propose(symbols.codes, words, *bounds)
+        if not len(proposals.places):
+            return Splits(proposals.places, proposals.words, np.empty(0))
         splits = weigh(proposals, symbols, words, ruled, lowest)
         if self.hub:
             suspects = np.unique(splits.words[splits.logits >= lowest])
@@ -77,7 +87,7 @@ class Pipeline:
 
     def _filter(self, texts: Texts, symbols: Symbols, words: Words, splits: Splits) -> Bytes:
         """Each split's source: the model, or the filter that refused it."""
-        lead = splits.logits - logit(self.threshold)
+        lead = splits.logits - self._bar
         suffix, name = suspect_splits(self.scorer.lexicon, symbols.codes, words, splits)
         weak = lead < self.name_penalty
         if self.ner:
@@ -92,10 +102,9 @@ class Pipeline:
         """Drop what no stage may touch, and put the rest in order."""
         positions = symbols.positions[splits.places].astype(np.int64)
         allowed = positions > symbols.positions[splits.places - 1]  # not inside a ligature
-        if len(positions):
-            allowed &= ~protected_places(symbols)[splits.places]
-            allowed &= ~look_around(symbols, words, splits.words, splits.places).backwards
-            origins[self.keep.covers(symbols.codes, splits.places)] = sources.KEEP_LIST
+        allowed &= ~protected_places(symbols)[splits.places]
+        allowed &= ~look_around(symbols, words, splits.words, splits.places).backwards
+        origins[self.keep.covers(symbols.codes, splits.places)] = sources.KEEP_LIST
         order = np.flatnonzero(allowed)[np.argsort(positions[allowed])]
         scores = probability(splits.logits[order])
         return Edits(positions[order], scores, origins[order], _word_counts(symbols, words))
