@@ -1,38 +1,17 @@
-"""Training examples: sampled sentences, some corrupted, with the loss on the answer alone."""
+"""Training examples: sentences, some corrupted, with the loss on the answer alone."""
 
 import logging
-import random
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.gold.clean import read_paragraphs
-from hebspace_cli.gold.corrupt import usable_sentences
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.llm.decoder import Decoder
 from hebspace_cli.training.pretrained import IGNORED
 
 log = logging.getLogger(__name__)
-
-
-def sample_sentences(paths: Sequence[Path], count: int, *, longest: int, seed: int) -> list[str]:
-    """An even sample of all the files, in one pass that holds only the sample."""
-    rng = random.Random(seed)
-    sample: list[str] = []
-    for seen, sentence in enumerate(usable_sentences(read_paragraphs(paths), longest=longest)):
-        if seen < count:
-            sample.append(sentence)
-        elif (slot := rng.randint(0, seen)) < count:
-            sample[slot] = sentence
-    if not sample:
-        raise HebspaceError(
-            f"{', '.join(map(str, paths))}: no Hebrew sentence of up to {longest} characters; "
-            "give clean Hebrew text"
-        )
-    return sample
 
 
 class Examples:

@@ -13,8 +13,9 @@ from transformers import Conv1D, DataCollatorForSeq2Seq, set_seed
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.corrupt import corrupt_all
 from hebspace_cli.llm.decoder import open_decoder
-from hebspace_cli.llm.examples import Examples, sample_sentences
+from hebspace_cli.llm.examples import Examples
 from hebspace_cli.training import runs
+from hebspace_cli.training.sentences import sample_sentences
 
 OPTIMIZERS = {"adamw": "adamw_torch_fused", "adamw-8bit": "adamw_8bit"}
 log = logging.getLogger(__name__)
@@ -84,17 +85,12 @@ def finetune(
         run, model, arguments, train_dataset=examples, data_collator=collator
     )
     runs.train(run, trainer)
-    # Trainer leaves a loss that is not a number out of its log, so ask the weights.
-    if not all(weights.isfinite().all() for weights in model.parameters()):
-        raise HebspaceError(f"{folder}: training diverged; lower --learning-rate, in a new folder")
+    runs.refuse_diverged(run, trainer)
 
     if recipe.lora_rank:  # merged, so that a server or a quantizer loads it like any model
         trainer.model = model.merge_and_unload()
     trainer.model.config.use_cache = True  # Trainer turned it off
     trainer.save_model(str(folder))
-    with runs.main_only() as main:
-        if main:  # a pickle, and settings.json says the same
-            (folder / "training_args.bin").unlink(missing_ok=True)
     losses = [row["loss"] for row in trainer.state.log_history if "loss" in row]
     figures = {"examples": len(examples), "corrupted": examples.corrupted, "loss": losses[-1]}
     runs.finish(run, trainer, figures)

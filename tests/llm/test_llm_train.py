@@ -6,8 +6,9 @@ from safetensors.torch import load_file
 
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.llm.decoder import open_decoder
-from hebspace_cli.llm.examples import Examples, sample_sentences
+from hebspace_cli.llm.examples import Examples
 from hebspace_cli.training.progress import Progress
+from hebspace_cli.training.sentences import sample_sentences
 
 BRIEF = ["--sentences", 16, "--batch-size", 4, "--learning-rate", 1e-2, "--precision", "fp32"]
 
@@ -33,7 +34,8 @@ def test_the_loss_covers_the_answer_and_its_end_alone(decoder_folder):
 def test_sentences_come_from_every_file(tmp_path):
     paths = [tmp_path / "first.txt", tmp_path / "second.txt"]
     for path in paths:
-        path.write_text(f"משפט אחד מתוך הקובץ {path.stem}\n" * 1000, encoding="utf-8")
+        lines = (f"משפט {number} מתוך הקובץ {path.stem}\n" for number in range(1000))
+        path.write_text("".join(lines), encoding="utf-8")
     sample = sample_sentences(paths, 200, longest=500, seed=0)
     assert len(sample) == 200
     assert 70 < sum("second" in sentence for sentence in sample) < 130
