@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from hebspace_cli.errors import HebspaceError
 from hebspace_cli.runtime.machine import cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -61,6 +62,10 @@ def _cached(function: Function, **options: bool) -> Function:
     numba.config.CACHE_DIR = str(cache_dir() / "kernels" / _source_stamp(package))
     try:
         return _compiled(function, cache=True, nogil=True, **options)
+    except RuntimeError:  # Numba found nowhere to keep it
+        raise HebspaceError(
+            f"{cache_dir()}: cannot be written; set HEBSPACE_CACHE to a folder that can"
+        ) from None
     finally:
         numba.config.CACHE_DIR = callers_setting
 

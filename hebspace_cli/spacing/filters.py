@@ -9,6 +9,7 @@ from hebspace_cli.runtime.kernels import lean_kernel, wide
 from hebspace_cli.spacing.alphabet import (
     EDGE,
     FINALS,
+    GERESH,
     LAST_LETTER,
     MARGIN,
     SPACE,
@@ -72,7 +73,8 @@ def _inspect(
                 entry = word_entry(lexicon, key_of(codes, bare, end))
                 named = entry & (NAME if bare == place else NAME | TITLE_WORD)
                 name[index] |= named != 0 and cost_of(entry) > COMMON_WORD_COST
-        if word and codes[start - 1] == SPACE and start - words.ends[word - 1] <= 2:
+        title_end = start - 1 - (codes[start - 2] == GERESH)
+        if word and codes[start - 1] == SPACE and words.ends[word - 1] == title_end:
             introduced = listed(words.keys[word - 1], HONORIFICS)
             left = word_entry(lexicon, key_of(codes, start, place))
             name[index] |= introduced and not left & NAME

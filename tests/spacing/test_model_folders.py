@@ -59,6 +59,15 @@ def test_compiling_is_announced_and_happens_once(hebspace, tmp_path):
     assert "Compiling" not in second.stderr
 
 
+def test_having_nowhere_to_keep_kernels_is_one_line(hebspace, tmp_path):
+    (tmp_path / "file").touch()
+    environment = os.environ | {
+        "HEBSPACE_CACHE": str(tmp_path / "file" / "cache"),
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",  # as if all else were read-only
+    }
+    assert "set HEBSPACE_CACHE" in hebspace("fix", env=environment, ok=False).stderr
+
+
 def test_a_container_quota_limits_the_cores(tmp_path):
     quota = tmp_path / "cpu.max"
     quota.write_text("50000 100000\n")

@@ -7,7 +7,9 @@ import subprocess
 import sys
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.resources import files
+from itertools import product
 
 import numpy as np
 import pytest
@@ -63,6 +65,24 @@ def test_a_result_depends_on_its_own_text_alone(seed):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda text: EAGER.edits(text, refused=True), texts)) == together
     assert EAGER.edits_many(texts[::-1], refused=True) == together[::-1]
+
+
+def test_nothing_is_read_across_the_edge_of_a_text():
+    pipeline = replace(EAGER.load(), name_penalty=99, suffix_penalty=99)
+    endings = ["ביקרנו את הרב", "א", "ראו www", "איז און", "(ו", 'אמר "שלום', "x =", "<code>", "5"]
+    openings = [
+        mark + rest
+        for mark in ("", " ", ".", ",", ")", '"', "'")
+        for rest in ("המומחהלרפואת עיניים", 'שלום,עולם"', "הביתה")
+    ]
+
+    def edits(*strings):
+        texts = Texts.of(strings)
+        return pipeline.find(texts).by_text(texts)
+
+    for first, second in product(endings, openings):
+        assert edits(first, second) == [*edits(first), *edits(second)]
+        assert edits(second, first) == [*edits(second), *edits(first)]
 
 
 def test_a_result_does_not_depend_on_where_the_work_is_cut(monkeypatch):
