@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 
 import pytest
 from click.testing import CliRunner
@@ -94,7 +95,10 @@ def decoder_folder(request, decoders):
 @pytest.fixture
 def clean_text(tmp_path):
     path = tmp_path / "clean.txt"
-    path.write_text("\n".join(SENTENCES * 50), encoding="utf-8")
+    # Training drops repeats, so each sentence comes in 50 forms.
+    endings = ["".join(marks) for marks in product(".!?,", repeat=3)][:50]
+    lines = (sentence[:-1] + ending for ending in endings for sentence in SENTENCES)
+    path.write_text("\n".join(lines), encoding="utf-8")
     return path
 
 
