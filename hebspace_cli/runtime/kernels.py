@@ -26,23 +26,16 @@ UNCOUNTED = {"_nrt": False}
 UNWRAPPED = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use. It runs without the GIL, so threads use every core."""
-    return _cached(function)
-
-
-def inner(function: Function) -> Function:
-    """Mark a helper that only kernels call. It has no Python wrapper, so it compiles faster."""
-    return _compiled(function, **UNWRAPPED)
-
-
 def lean_kernel(function: Function) -> Function:
-    """A `kernel` that makes no arrays: it fills those that its caller gives."""
+    """Compile `function` on first use. It runs without the GIL, so threads use every core.
+
+    It can make no arrays: it fills those that its caller gives.
+    """
     return _cached(function, **UNCOUNTED)
 
 
 def lean(function: Function) -> Function:
-    """An `inner` helper that makes no arrays."""
+    """A helper that only kernels call. It has no Python wrapper, so it compiles faster."""
     return _compiled(function, **UNWRAPPED, **UNCOUNTED)
 
 
