@@ -18,7 +18,7 @@ from hebspace_cli.gold.corrupt import REMOVABLE_SPACE, corrupt_all, usable_sente
 from hebspace_cli.gold.pairs import Pair, insertions, read_pairs
 from hebspace_cli.gold.score import Score, Tally, pool, score
 from hebspace_cli.spacing.pipeline import Pipeline
-from hebspace_cli.spacing.texts import Texts
+from hebspace_cli.text.batch import Texts
 from hebspace_cli.training.bundled.corpus import read_held_out
 from hebspace_cli.training.bundled.recipe import read_recipe
 

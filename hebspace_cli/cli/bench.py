@@ -95,9 +95,9 @@ def command(
     from hebspace_cli.evaluation.compare import compare
     from hebspace_cli.evaluation.hardware import describe_hardware
     from hebspace_cli.evaluation.systems import choose_systems, installed_baselines
+    from hebspace_cli.fixer import Fixer
     from hebspace_cli.gold.sources import load_data
     from hebspace_cli.runtime.machine import usable_cores
-    from hebspace_cli.spacing.fixer import Fixer
 
     if gpu:
         settings["device"] = _gpu_device(settings["device"])

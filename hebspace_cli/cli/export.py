@@ -31,7 +31,7 @@ def command(model: str, output: Path, calibrate: Sequence[str], ner: bool) -> No
     refuse_existing(output)
     pairs = [pair for path in calibrate for pair in read_pairs(path)]
     prepare_export(model)
-    from hebspace_cli.training.export_hub import export_hub
+    from hebspace_cli.training.export.hub import export_hub
 
     folder = export_hub(model, output, task=NER if ner else SPACES, calibration=pairs)
     use = f"--ner-model {output}" if ner else f"--model {output}, threshold {folder.threshold}"

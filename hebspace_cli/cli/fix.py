@@ -14,7 +14,7 @@ from hebspace_cli.cli.options import fixer_options
 from hebspace_cli.runtime.machine import usable_cores
 
 if TYPE_CHECKING:
-    from hebspace_cli.spacing.fixer import Fixer
+    from hebspace_cli.fixer import Fixer
 
 
 def _check_encoding(_ctx: click.Context, _option: click.Parameter, name: str) -> str:
@@ -88,9 +88,9 @@ def command(fixer: "Fixer", **given: Any) -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     with _ending_as_signalled():
         from hebspace_cli.cli.fix_terminal import Terminal
-        from hebspace_cli.shards.batches import Reading
-        from hebspace_cli.shards.logs import Logs
-        from hebspace_cli.shards.run import Request, run
+        from hebspace_cli.shards.engine.run import Request, run
+        from hebspace_cli.shards.formats.batches import Reading
+        from hebspace_cli.shards.review.logs import Logs
 
         fields = tuple(dict.fromkeys(given["fields"]))
         request = Request(

@@ -9,12 +9,12 @@ from typing import Any, Self
 import click
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.shards.changes import Change, visible
-from hebspace_cli.shards.drafts import Draft
-from hebspace_cli.shards.plan import Shard
-from hebspace_cli.shards.run import Outcome, Request
-from hebspace_cli.shards.storage import STANDARD
-from hebspace_cli.shards.tally import Tally
+from hebspace_cli.shards.engine.plan import Shard
+from hebspace_cli.shards.engine.run import Outcome, Request
+from hebspace_cli.shards.files.drafts import Draft
+from hebspace_cli.shards.files.storage import STANDARD
+from hebspace_cli.shards.review.changes import Change, visible
+from hebspace_cli.shards.review.tally import Tally
 
 BAD_ROWS_SHOWN = 10  # of each shard
 NEW_SPACE = "\N{OPEN BOX}"

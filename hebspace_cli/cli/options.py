@@ -53,6 +53,27 @@ SETTINGS = {
         callback=_read_keep_list,
         help="Words never to split, one a line.",
     ),
+    "skip_rules": click.option(
+        "--skip-rule",
+        "skip_rules",
+        metavar="NAME",
+        multiple=True,
+        help="Turn off one rule, such as after-comma. Repeats.",
+    ),
+    "protect": click.option(
+        "--protect",
+        metavar="REGEX",
+        multiple=True,
+        help="Change nothing inside what this pattern matches. Repeats.",
+    ),
+    "tidy": click.option(
+        "--tidy", is_flag=True, help="Also move and remove stray spaces, as before a comma."
+    ),
+    "judge": click.option(
+        "--judge",
+        metavar="MODEL",
+        help="The hub id or folder of a masked language model, to decide the close calls.",
+    ),
     "raw": click.option(
         "--raw",
         is_flag=True,
@@ -108,7 +129,7 @@ def fixer_options(command: Command) -> Command:
     @settings_options
     @functools.wraps(command)
     def with_fixer(model: str | None, settings: dict[str, Any], **given: Any) -> Any:
-        from hebspace_cli.spacing.fixer import Fixer
+        from hebspace_cli.fixer import Fixer
 
         # A hub model spreads each batch over these, so that a small input uses every core too.
         threads = given.get("workers", 1)

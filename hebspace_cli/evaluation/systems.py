@@ -7,16 +7,16 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from hebspace_cli.edits import Edit
 from hebspace_cli.errors import HebspaceError, require_extra
 from hebspace_cli.evaluation import dictionaries
+from hebspace_cli.fixer import Fixer
 from hebspace_cli.gold.calibrate import graded_edits
 from hebspace_cli.gold.pairs import insertions
 from hebspace_cli.runtime.devices import gpu_index
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.hub import PAPER_THRESHOLD, resolve_model
 from hebspace_cli.runtime.network import open_network
-from hebspace_cli.spacing.edits import Edit
-from hebspace_cli.spacing.fixer import Fixer
 
 Find = Callable[[Sequence[str]], list[list[Edit]]]
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 import transformers
 
-from hebspace_cli.spacing.edits import Edit
-from hebspace_cli.spacing.hub_script import GAP
-from hebspace_cli.training.export_hub import load_classifier
+from hebspace_cli.edits import Edit
+from hebspace_cli.text.patterns import GAP
+from hebspace_cli.training.export.hub import load_classifier
 
 LINE = re.compile("[^\r\n]+")
 SURROGATE = re.compile("[\ud800-\udfff]")

@@ -6,16 +6,17 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from hebspace_cli.edits import Edit
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import measures
-from hebspace_cli.spacing.edits import Edit
-from hebspace_cli.spacing.texts import Spans, Texts
+from hebspace_cli.spacing.splits import logit, sigmoid
+from hebspace_cli.text.batch import Spans, Texts
 
 if TYPE_CHECKING:
-    from hebspace_cli.spacing.fixer import Fixer
+    from hebspace_cli.fixer import Fixer
 
 THRESHOLDS = (
     *(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98),
@@ -57,14 +58,16 @@ def graded_edits(fixer: "Fixer", texts: Sequence[str]) -> list[list[Edit]]:
     graded: list[dict[int, Edit]] = [{} for _ in texts]
     for start in range(0, len(texts), BATCH_ROWS):
         batch = Texts.of(texts[start : start + BATCH_ROWS])
-        hub: Any = pipeline.hub and _Remembered(pipeline.hub)
+        scorer: Any = pipeline.scorer
+        if hasattr(scorer, "model"):
+            scorer = replace(scorer, model=_Remembered(scorer.model))
         for threshold, above in pairwise((*THRESHOLDS, 1.0)):
-            found = replace(pipeline, threshold=threshold, hub=hub).find(batch).by_text(batch)
+            found = replace(pipeline, threshold=threshold, scorer=scorer).find(batch).by_text(batch)
             for row, edits in enumerate(found, start):
                 for edit in edits:
                     if edit.applied:
                         grade = min(max(edit.score, threshold), above - 1e-6)
-                        graded[row][edit.offset] = Edit(edit.offset, grade, edit.source)
+                        graded[row][edit.offset] = replace(edit, score=grade)
     return [list(edits.values()) for edits in graded]
 
 
@@ -97,17 +100,17 @@ def choose_threshold(pairs: Sequence[Pair], edits_per_pair: Iterable[Iterable[Ed
         raise HebspaceError("no labelled row lacks a space between words; add some that do")
     if not len(right):
         raise HebspaceError("the model finds none of the labelled spaces; train it further")
-    grid = np.linspace(_logit(2 * FLOOR), _logit(THRESHOLDS[-1]), 229)
+    grid = np.linspace(logit(2 * FLOOR), logit(THRESHOLDS[-1]), 229)
 
     def made(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        logits = _logit(scores)
-        return np.array([_sigmoid((logits - at) / SMOOTHING).sum() for at in grid])
+        logits = logit(scores)
+        return np.array([sigmoid((logits - at) / SMOOTHING).sum() for at in grid])
 
     found = made(right)
     f_half = 1.25 * found / (found + made(wrong) + 0.25 * gaps)
     # Where a range of thresholds does equally well, its middle is the safest.
     best = grid[f_half >= 0.999 * f_half.max()]
-    return round(float(_sigmoid(best[len(best) // 2])), 4)
+    return round(float(sigmoid(best[len(best) // 2])), 4)
 
 
 def _scores(
@@ -126,12 +129,3 @@ def _scores(
                 confidence = 1.0 if edit.source == "rule" else edit.score
                 (right if edit.offset in gold else wrong).append(confidence)
     return np.array(right), np.array(wrong), gaps
-
-
-def _logit(probability: ArrayLike) -> NDArray[np.float64]:
-    clipped = np.clip(probability, 1e-7, 1 - 1e-7)
-    return np.log(clipped / (1 - clipped))
-
-
-def _sigmoid(logit: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-logit))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from hebspace_cli.gold.pairs import Pair
-from hebspace_cli.spacing.hub_script import LETTER, MARK, SENTENCE_BREAK
+from hebspace_cli.text.patterns import LETTER, MARK, SENTENCE_BREAK
 
 MOST_REMOVED = 4
 # Not after a geresh, which is as often a closing quote: the paper leaves punctuation alone.

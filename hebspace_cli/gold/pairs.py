@@ -11,7 +11,7 @@ from typing import Any
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.clean import read_lines
-from hebspace_cli.spacing.hub_script import LETTER, WORD, WORD_END
+from hebspace_cli.text.patterns import LETTER, WORD, WORD_END
 
 BETWEEN_WORDS = re.compile(f"(?<={WORD_END})(?={LETTER})")
 

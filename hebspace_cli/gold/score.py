@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hebspace_cli.gold.pairs import Pair
-from hebspace_cli.spacing.texts import Ints
+from hebspace_cli.text.batch import Ints
 
 RESAMPLES = 1000
 

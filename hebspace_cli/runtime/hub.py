@@ -16,7 +16,7 @@ PAPER_THRESHOLD = 0.9
 UNCALIBRATED_THRESHOLD = 0.98
 
 # What a token classifier is for.
-SPACES, NER = "spaces", "ner"
+SPACES, NER, JUDGE = "spaces", "ner", "judge"
 # The layout of a folder of kind "hub". Raising it exports cached models again.
 LAYOUT = 1
 
@@ -63,7 +63,7 @@ def _exported(name: str, task: str) -> ModelFolder:
         prepare_export(name)
         log.info("Exporting %s to ONNX in %s. This happens once.", name, cached)
         # Against the direction of imports, and late, so that only the first run needs torch.
-        from hebspace_cli.training.export_hub import export_hub
+        from hebspace_cli.training.export.hub import export_hub
 
         export_hub(name, cached, task=task)
     return open_folder(cached)

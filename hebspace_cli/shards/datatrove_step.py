@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from hebspace_cli.edits import apply
 from hebspace_cli.errors import require_extra
-from hebspace_cli.shards.batches import BATCH_BYTES
-from hebspace_cli.spacing.edits import apply
-from hebspace_cli.spacing.fixer import Fixer
-from hebspace_cli.spacing.texts import Texts
+from hebspace_cli.fixer import Fixer
+from hebspace_cli.shards.formats.batches import BATCH_BYTES
+from hebspace_cli.text.batch import Texts
 
 require_extra("datatrove", "datatrove")
 

@@ -1,12 +1,28 @@
 """The suffix and NER filters, which raise the score that a split needs, and the keep list."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import lean_kernel, wide
-from hebspace_cli.spacing.alphabet import (
+from hebspace_cli.edits import KEEP_LIST, MODEL, NER_FILTER, SUFFIX_FILTER
+from hebspace_cli.lexicon.lattice import LONGEST_PIECE
+from hebspace_cli.lexicon.tables import (
+    FAMILY_NAME,
+    GIVEN_NAME,
+    PLACE_NAME,
+    TITLE_WORD,
+    Lexicon,
+    cost_of,
+    word_entry,
+)
+from hebspace_cli.runtime.kernels import int64, kernel
+from hebspace_cli.spacing.splits import Splits
+from hebspace_cli.text.affixes import LONGEST_PREFIX, PREFIXES, is_prefix, is_suffix
+from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
+from hebspace_cli.text.keys import key_of, keys_of, listed
+from hebspace_cli.text.parsed import Parsed
+from hebspace_cli.text.symbols import (
     EDGE,
     FINALS,
     GERESH,
@@ -17,33 +33,34 @@ from hebspace_cli.spacing.alphabet import (
     read_symbols,
     symbols_of,
 )
-from hebspace_cli.spacing.lattice import LONGEST_PIECE
-from hebspace_cli.spacing.lexicon import (
-    FAMILY_NAME,
-    GIVEN_NAME,
-    PLACE_NAME,
-    TITLE_WORD,
-    Lexicon,
-    cost_of,
-    key_of,
-    word_entry,
-)
-from hebspace_cli.spacing.morphology import (
-    LONGEST_PREFIX,
-    PREFIXES,
-    is_prefix,
-    is_suffix,
-    keys_of,
-    listed,
-)
-from hebspace_cli.spacing.splits import Splits
-from hebspace_cli.spacing.texts import Bytes, Flags, Texts
-from hebspace_cli.spacing.words import Indexes, Words
+from hebspace_cli.text.words import Indexes, Words
 
 NAME = GIVEN_NAME | FAMILY_NAME | PLACE_NAME
 HONORIFICS = keys_of('מר גברת גב ד"ר דר פרופ פרופסור הרב רבי עו"ד ח"כ השר השרה חברת')
 COMMON_WORD_COST = 9.0  # the name lists hold everyday words too
 PREFIX_SYMBOLS = frozenset(bytes(symbols_of(prefix)) for prefix in ["", *PREFIXES])
+
+
+@dataclass(frozen=True)
+class Filters:
+    suffix_penalty: float  # the logits that a filter adds to the threshold; 0 turns it off
+    name_penalty: float
+    keep: "KeepList"
+    inside_entity: Callable[[Texts, Ints], Flags] | None = None  # an NER model, for the name lists
+
+    def sources(self, lexicon: Lexicon, parsed: Parsed, splits: Splits, bar: float) -> Bytes:
+        """Each split's source: the model, or the filter that refused it."""
+        sources = np.full(len(splits.places), MODEL, np.uint8)
+        if not len(sources):
+            return sources
+        lead = splits.logits - bar
+        suffix, name = suspect_splits(lexicon, parsed.symbols.codes, parsed.words, splits)
+        weak = lead < self.name_penalty
+        if self.inside_entity:
+            name[weak] = self.inside_entity(parsed.texts, parsed.positions(splits.places[weak]))
+        sources[name & weak] = NER_FILTER
+        sources[suffix & (lead < self.suffix_penalty)] = SUFFIX_FILTER
+        return sources
 
 
 def suspect_splits(
@@ -55,13 +72,13 @@ def suspect_splits(
     return suffix, name
 
 
-@lean_kernel
+@kernel
 def _inspect(
     lexicon: Lexicon, codes: Bytes, words: Words, splits: Splits, suffix: Flags, name: Flags
 ) -> None:
     for index in range(len(splits.places)):
-        place, word = wide(splits.places[index]), splits.words[index]
-        start, end = wide(words.starts[word]), wide(words.ends[word])
+        place, word = int64(splits.places[index]), splits.words[index]
+        start, end = int64(words.starts[word]), int64(words.ends[word])
         # A final letter ends a word: no suffix follows it, and no name holds it.
         if among(codes[place - 1], FINALS):
             continue
@@ -92,11 +109,10 @@ class KeepList:
         spelled = read_symbols(Texts.of(words)).codes.tobytes().split(bytes([EDGE]))
         return cls(frozenset(filter(None, spelled)), max(map(len, spelled)))
 
-    def covers(self, codes: Bytes, places: Indexes) -> Flags:
-        if not self.spellings:
-            return np.zeros(len(places), np.bool_)
-        text = codes.tobytes()
-        return np.array([self._covers(text, place) for place in places.tolist()], np.bool_)
+    def refuse(self, codes: Bytes, places: Indexes, sources: Bytes) -> None:
+        if self.spellings:
+            text = codes.tobytes()
+            sources[[self._covers(text, place) for place in places.tolist()]] = KEEP_LIST
 
     def _covers(self, text: bytes, place: int) -> bool:
         def is_boundary(at: int) -> bool:

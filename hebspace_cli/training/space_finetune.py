@@ -17,7 +17,8 @@ from hebspace_cli.gold.pairs import Pair, read_pairs
 from hebspace_cli.gold.score import measures
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.hub import PAPER_THRESHOLD
-from hebspace_cli.training import export_hub, runs
+from hebspace_cli.training import runs
+from hebspace_cli.training.export import hub as export_hub
 from hebspace_cli.training.pretrained import IGNORED, Encoder, open_encoder
 from hebspace_cli.training.sentences import sample_sentences
 

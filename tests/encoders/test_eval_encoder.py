@@ -73,8 +73,8 @@ def test_seeds_repeat_only_the_chosen_cell(evaluate, output):
 def test_the_saved_model_finds_names_for_the_ner_filter(evaluate, output, tmp_path, monkeypatch):
     import numpy as np
 
-    from hebspace_cli.spacing.hub_ner import HubNer
-    from hebspace_cli.spacing.texts import Texts
+    from hebspace_cli.spacing.hub.ner import HubNer
+    from hebspace_cli.text.batch import Texts
 
     monkeypatch.setenv("HEBSPACE_CACHE", str(tmp_path / "cache"))
     for weights in output.glob("*/nemo/*/model"):  # as after losing in a wider grid

@@ -4,7 +4,7 @@ from tiny_hub_models import dicta_tokenizer, roberta_tokenizer, save_model, word
 
 from hebspace_cli.cli.main import cli
 from hebspace_cli.runtime import devices, hub
-from hebspace_cli.training.export_hub import export_hub
+from hebspace_cli.training.export.hub import export_hub
 
 
 @pytest.fixture(scope="package")

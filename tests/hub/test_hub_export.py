@@ -10,9 +10,9 @@ from hebspace_cli import HebspaceError
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.hub import resolve_model
 from hebspace_cli.runtime.network import FULL, HALF
-from hebspace_cli.spacing.hub_scorer import HubScorer
-from hebspace_cli.training import export_hub
-from hebspace_cli.training.export import export_onnx
+from hebspace_cli.spacing.hub.scorer import HubScorer
+from hebspace_cli.training.export import hub as export_hub
+from hebspace_cli.training.export.tracing import export_onnx
 
 
 def refusal(invoke, source, tmp_path, *options):

@@ -8,11 +8,11 @@ import torch
 from tiny_hub_models import HEBREW, POSITIONS
 
 from hebspace_cli.evaluation import torch_baselines
-from hebspace_cli.spacing.hub_ner import HubNer
-from hebspace_cli.spacing.hub_scorer import HubScorer
-from hebspace_cli.spacing.hub_script import GAP
-from hebspace_cli.spacing.texts import Spans, Texts
-from hebspace_cli.training.export_hub import load_classifier
+from hebspace_cli.spacing.hub.ner import HubNer
+from hebspace_cli.spacing.hub.scorer import HubScorer
+from hebspace_cli.text.batch import Spans, Texts
+from hebspace_cli.text.patterns import GAP
+from hebspace_cli.training.export.hub import load_classifier
 
 AWKWARD = [
     "שָׁלוֹםעוֹלָם ובֹּקֶרטוֹב",

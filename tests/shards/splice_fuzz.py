@@ -84,9 +84,10 @@ def check(seed):
     """Returns how many rows were good, how many bad, and how many spaces went in."""
     import numpy as np
 
-    from hebspace_cli.shards.batches import BLANK, GOOD
-    from hebspace_cli.shards.json_scan import extract_json
-    from hebspace_cli.shards.plain_text import extract_text
+    from hebspace_cli.edits import Splices
+    from hebspace_cli.shards.formats.batches import BLANK, GOOD
+    from hebspace_cli.shards.formats.json_scan import extract_json
+    from hebspace_cli.shards.formats.plain_text import extract_text
 
     rng = random.Random(seed)
     block = random_block(rng)
@@ -113,7 +114,7 @@ def check(seed):
     blank = [not line.removeprefix(BOM_UTF8).strip(b" \t\r") for line in lines]
     assert [v == BLANK for v in extract.verdicts] == blank, seed
     assert list(zip(extract.rows, extract.fields, extract.texts.strings(), strict=True)) == texts
-    output = extract.splice(np.array(positions, np.int64)).tobytes()
+    output = extract.splice(Splices(*[np.array(positions, np.int64)] * 2)).tobytes()
     assert len(output) == len(block) + len(positions), seed
     assert output.replace(b" ", b"") == block.replace(b" ", b""), seed
     for before, after, row in zip(lines, output.split(b"\n"), wanted, strict=False):

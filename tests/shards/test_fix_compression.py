@@ -3,7 +3,8 @@ import zlib
 import pytest
 from shard_samples import CODECS, corpus, fix, line, read, refusal, spaced, tree, write, zstd
 
-from hebspace_cli.shards import compression, line_source
+from hebspace_cli.shards.files import compression
+from hebspace_cli.shards.formats import line_source
 
 each_codec = pytest.mark.parametrize("suffix", CODECS)
 

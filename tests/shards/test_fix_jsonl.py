@@ -19,8 +19,9 @@ from shard_samples import (
 )
 
 from hebspace_cli import Fixer
-from hebspace_cli.shards import line_source, lines, work
-from hebspace_cli.shards.batches import MAX_DEPTH
+from hebspace_cli.shards.engine import work
+from hebspace_cli.shards.formats import line_source, lines
+from hebspace_cli.shards.formats.batches import MAX_DEPTH
 
 TEXT = f'"text": "{GLUED}"'
 UNUSUAL_ROWS = {

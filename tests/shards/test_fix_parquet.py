@@ -8,10 +8,12 @@ import pytest
 from shard_samples import CLEAN, GLUED, SPACED, fix, read_log, refusal
 
 from hebspace_cli import HebspaceError
-from hebspace_cli.shards import parquet_source, parquet_writer, plan
-from hebspace_cli.shards.batches import BATCH_BYTES, Reading
-from hebspace_cli.shards.compression import Compressor
-from hebspace_cli.shards.drafts import Draft
+from hebspace_cli.shards.engine import plan
+from hebspace_cli.shards.files.compression import Compressor
+from hebspace_cli.shards.files.drafts import Draft
+from hebspace_cli.shards.formats.batches import BATCH_BYTES, Reading
+from hebspace_cli.shards.formats.parquet import source as parquet_source
+from hebspace_cli.shards.formats.parquet import writer as parquet_writer
 
 
 def fix_table(folder, table, *options, **writing):

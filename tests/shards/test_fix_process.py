@@ -32,9 +32,12 @@ from shard_samples import (
 
 from hebspace_cli import Fixer
 from hebspace_cli.runtime.machine import usable_cores
-from hebspace_cli.shards import drafts, line_source, lines, parquet_writer, work
-from hebspace_cli.shards.batches import BATCH_BYTES
-from hebspace_cli.shards.pool import OrderedPool
+from hebspace_cli.shards.engine import work
+from hebspace_cli.shards.engine.pool import OrderedPool
+from hebspace_cli.shards.files import drafts
+from hebspace_cli.shards.formats import line_source, lines
+from hebspace_cli.shards.formats.batches import BATCH_BYTES
+from hebspace_cli.shards.formats.parquet import writer as parquet_writer
 
 
 def send(process, data):

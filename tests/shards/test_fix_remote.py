@@ -10,7 +10,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 from shard_samples import CODECS, GLUED, SPACED, corpus, fix, line, spaced, tree, write
 
-from hebspace_cli.shards import drafts
+from hebspace_cli.shards.files import drafts
 
 
 @pytest.fixture(scope="module")

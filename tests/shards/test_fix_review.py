@@ -20,9 +20,9 @@ from shard_samples import (
 )
 
 from hebspace_cli import Fixer
-from hebspace_cli.shards.logs import make_stats
-from hebspace_cli.shards.report import render
-from hebspace_cli.shards.tally import Tally
+from hebspace_cli.shards.review.logs import make_stats
+from hebspace_cli.shards.review.report import render
+from hebspace_cli.shards.review.tally import Tally
 
 HOSTILE = "\x1b[2J\u202e<img src=x>\n\ud83d "
 

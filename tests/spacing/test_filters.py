@@ -3,17 +3,18 @@ from dataclasses import replace
 import pytest
 
 from hebspace_cli import Fixer
-from hebspace_cli.spacing.texts import Texts
+from hebspace_cli.text.batch import Texts
 
 
 def sources(text, **settings):
     """With penalties that no score passes, so that the outcome does not hang on the weights."""
     pipeline = Fixer(threshold=0.02, **settings).load()
-    strict = replace(
-        pipeline,
-        suffix_penalty=pipeline.suffix_penalty * 100,
-        name_penalty=pipeline.name_penalty * 100,
+    filters = replace(
+        pipeline.filters,
+        suffix_penalty=pipeline.filters.suffix_penalty * 100,
+        name_penalty=pipeline.filters.name_penalty * 100,
     )
+    strict = replace(pipeline, filters=filters)
     texts = Texts.of([text])
     return [edit.source for edit in strict.find(texts).by_text(texts)[0]]
 

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import pytest
@@ -49,23 +48,6 @@ def test_a_manifest_that_cannot_be_trusted_is_refused(hebspace, copy, change, ca
 def test_the_bundled_model_is_small_and_named(hebspace):
     assert sum(file.stat().st_size for file in bundled_path().iterdir()) <= 25_000_000
     assert b"model hebspace-web" in hebspace("--version").stdout
-
-
-def test_compiling_is_announced_and_happens_once(hebspace, tmp_path):
-    environment = os.environ | {"HEBSPACE_CACHE": str(tmp_path)}
-    first, second = (hebspace("fix", stdin="שלוםעולם".encode(), env=environment) for _ in range(2))
-    assert first.stdout == second.stdout == "שלום עולם".encode()
-    assert first.stderr.count("Compiling") == 1
-    assert "Compiling" not in second.stderr
-
-
-def test_having_nowhere_to_keep_kernels_is_one_line(hebspace, tmp_path):
-    (tmp_path / "file").touch()
-    environment = os.environ | {
-        "HEBSPACE_CACHE": str(tmp_path / "file" / "cache"),
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",  # as if all else were read-only
-    }
-    assert "set HEBSPACE_CACHE" in hebspace("fix", env=environment, ok=False).stderr
 
 
 def test_a_container_quota_limits_the_cores(tmp_path):

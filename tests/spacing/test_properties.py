@@ -15,8 +15,9 @@ import numpy as np
 import pytest
 
 from hebspace_cli import Fixer, HebspaceError
-from hebspace_cli.spacing import lexicon_scorer, screen, windows
-from hebspace_cli.spacing.texts import Texts
+from hebspace_cli.spacing.bundled import scorer as lexicon_scorer
+from hebspace_cli.spacing.bundled import screen, windows
+from hebspace_cli.text.batch import Texts
 
 SAMPLE = (files("hebspace_cli.gold") / "sample.txt").read_text(encoding="utf-8")
 WORDS = re.findall("[א-ת]+", SAMPLE)
@@ -68,7 +69,8 @@ def test_a_result_depends_on_its_own_text_alone(seed):
 
 
 def test_nothing_is_read_across_the_edge_of_a_text():
-    pipeline = replace(EAGER.load(), name_penalty=99, suffix_penalty=99)
+    filters = replace(EAGER.load().filters, name_penalty=99, suffix_penalty=99)
+    pipeline = replace(EAGER.load(), filters=filters)
     endings = ["ביקרנו את הרב", "א", "ראו www", "איז און", "(ו", 'אמר "שלום', "x =", "<code>", "5"]
     openings = [
         mark + rest

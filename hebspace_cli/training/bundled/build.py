@@ -14,9 +14,9 @@ from tqdm import tqdm
 from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.pairs import Pair
+from hebspace_cli.lexicon import tables as lexicon
 from hebspace_cli.runtime.folder import ModelFolder, open_folder, write_manifest
-from hebspace_cli.spacing import lexicon
-from hebspace_cli.spacing.lexicon_scorer import CHAR_BERT, FIRST_PASS, LAYOUT
+from hebspace_cli.spacing.bundled.scorer import CHAR_BERT, FIRST_PASS, LAYOUT
 from hebspace_cli.training.bundled.corpus import Part, read_parts
 from hebspace_cli.training.bundled.counting import count
 from hebspace_cli.training.bundled.examples import Fold, one_round, prepare_fold
@@ -24,8 +24,8 @@ from hebspace_cli.training.bundled.fitting import fit_char_bert, fit_first_pass
 from hebspace_cli.training.bundled.recipe import Recipe, Settings
 from hebspace_cli.training.bundled.tables import build_lexicon
 from hebspace_cli.training.bundled.word_model import pretrain_words
-from hebspace_cli.training.export import export_onnx
-from hebspace_cli.training.export_hub import calibrate, staged
+from hebspace_cli.training.export.hub import calibrate, staged
+from hebspace_cli.training.export.tracing import export_onnx
 
 UNCALIBRATED_THRESHOLD = 0.98
 FEWEST_WORDS = 1000

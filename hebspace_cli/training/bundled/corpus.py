@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from hebspace_cli.gold.clean import read_documents, read_paragraphs
-from hebspace_cli.spacing.alphabet import read_symbols
-from hebspace_cli.spacing.texts import Bytes, Ints, Texts
+from hebspace_cli.text.batch import Bytes, Ints, Texts
+from hebspace_cli.text.symbols import read_symbols
 from hebspace_cli.training.bundled.recipe import LIST_FLAGS, Recipe, TextUse
 
 NO_FOLD = -1

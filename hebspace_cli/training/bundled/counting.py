@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import lean_kernel
-from hebspace_cli.spacing.alphabet import EDGE, MARGIN, SPACE, SYMBOLS
-from hebspace_cli.spacing.lattice import LONGEST_PIECE
-from hebspace_cli.spacing.lexicon import Key, Keys, pair_key
-from hebspace_cli.spacing.texts import Bytes, Floats, Ints
-from hebspace_cli.spacing.words import MARK_SHIFT, Words, find_words, mark_beside, mark_key
+from hebspace_cli.lexicon.lattice import LONGEST_PIECE
+from hebspace_cli.lexicon.tables import pair_key
+from hebspace_cli.runtime.kernels import kernel
+from hebspace_cli.text.batch import Bytes, Floats, Ints
+from hebspace_cli.text.keys import Key, Keys
+from hebspace_cli.text.symbols import EDGE, MARGIN, SPACE, SYMBOLS
+from hebspace_cli.text.words import MARK_SHIFT, Words, find_words, mark_beside, mark_key
 from hebspace_cli.training.bundled.corpus import Part, encode, gather
 
 
@@ -89,7 +90,7 @@ def _count_part(codes: Bytes) -> tuple[tuple[Keys, Ints], tuple[Keys, Ints]]:
     )
 
 
-@lean_kernel
+@kernel
 def _list_tokens(codes: Bytes, words: Words, singles: Keys, pairs: Keys) -> tuple[int, int]:
     single_count = pair_count = 0
     for word in range(len(words.keys)):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from hebspace_cli.spacing.lexicon import Lexicon
-from hebspace_cli.spacing.screen import Gaps, screen
-from hebspace_cli.spacing.texts import Bytes, Flags
-from hebspace_cli.spacing.words import Words, find_words, look_up
+from hebspace_cli.lexicon.tables import Lexicon, look_up
+from hebspace_cli.spacing.bundled.screen import Gaps, screen
+from hebspace_cli.text.batch import Bytes, Flags
+from hebspace_cli.text.words import Words, find_words
 from hebspace_cli.training.bundled import roughening
 from hebspace_cli.training.bundled.corpus import Part
 from hebspace_cli.training.bundled.counting import Counts

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.spacing.windows import WIDTH, Windows, close_calls, lay_out
-from hebspace_cli.training.bundled.descent import descend
+from hebspace_cli.spacing.bundled.windows import WIDTH, Windows, close_calls, lay_out
 from hebspace_cli.training.bundled.examples import Examples
+from hebspace_cli.training.bundled.loop import train
 from hebspace_cli.training.bundled.networks import CharBert, FirstPass, Standardise, gap_loss
 from hebspace_cli.training.bundled.recipe import Settings
 from hebspace_cli.training.bundled.word_model import WordModel
@@ -30,19 +30,19 @@ def fit_first_pass(draw: Draw, settings: Settings) -> tuple[FirstPass, Inputs]:
     """The trained network, and some of its inputs to check an export with."""
 
     def one_round() -> Columns:
-        return _stack((e.gaps.numbers, e.gaps.ids, e.labels) for e in draw())
+        return _stack((e.gaps.features, e.gaps.ids, e.labels) for e in draw())
 
-    def loss(numbers: Tensor, ids: Tensor, labels: Tensor) -> Tensor:
-        return gap_loss(network(numbers, ids).float(), labels.float())
+    def loss(features: Tensor, ids: Tensor, labels: Tensor) -> Tensor:
+        return gap_loss(network(features, ids).float(), labels.float())
 
     first = one_round()
     spread = slice(None, None, len(first[0]) // 100_000 + 1)
     network = FirstPass(Standardise(_rows(first, spread)[0]))
-    sample = _sample(("numbers", "ids"), first)
+    sample = _sample(("features", "ids"), first)
     batches = _batches(first, one_round, settings.first_pass_rounds, 1024)
     del first
     rates = [(network.parameters(), 4e-3)]
-    descend(network, loss, batches, rates, weight_decay=0.05, title="first pass")
+    train(network, loss, batches, rates, weight_decay=0.05, title="first pass")
     return network, sample
 
 
@@ -65,13 +65,13 @@ def fit_char_bert(
     batches = _batches(first, one_round, settings.bert_rounds, 512)
     del first
     rates = [((p for p in network.parameters() if p.requires_grad), 2e-3)]
-    descend(network, loss, batches, rates, weight_decay=0.1, title="char-BERT")
+    train(network, loss, batches, rates, weight_decay=0.1, title="char-BERT")
     return network, sample
 
 
 def _close_calls(batch: Examples, first_pass: FirstPass) -> Columns:
     with torch.no_grad():
-        logits = first_pass(torch.tensor(batch.gaps.numbers), torch.tensor(batch.gaps.ids)).numpy()
+        logits = first_pass(torch.tensor(batch.gaps.features), torch.tensor(batch.gaps.ids)).numpy()
     slots = close_calls(batch.words, batch.gaps, logits, *REVIEWED_LOGITS)
     return *lay_out(batch.codes, batch.words, batch.gaps, logits, slots), batch.labels[slots]
 

@@ -4,15 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hebspace_cli.spacing.alphabet import SYMBOLS
-from hebspace_cli.spacing.evidence import (
+from hebspace_cli.lexicon.traits import TRAITS
+from hebspace_cli.spacing.bundled.evidence import (
+    FEATURE_COUNT,
     LETTER_PAIR_IDS,
     LETTER_PAIRS,
-    NUMBERS,
     PIECES,
 )
-from hebspace_cli.spacing.traits import TRAITS
-from hebspace_cli.spacing.windows import GLUED, HERE, WIDTH
+from hebspace_cli.spacing.bundled.windows import GLUED, HERE, WIDTH
+from hebspace_cli.text.symbols import SYMBOLS
 from hebspace_cli.training.bundled.recipe import HEAD_WIDTH
 from hebspace_cli.training.bundled.word_model import WordModel
 
@@ -29,8 +29,8 @@ class Standardise(nn.Module):
         self.register_buffer("mean", sample.mean(0))
         self.register_buffer("scale", 1 / (sample.std(0, correction=0) + 0.05))
 
-    def forward(self, numbers: Tensor) -> Tensor:
-        return (numbers - self.mean) * self.scale
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) * self.scale
 
 
 class FirstPass(nn.Module):
@@ -41,16 +41,16 @@ class FirstPass(nn.Module):
         self.standardise = standardise
         self.letters = _embedding(LETTER_PAIRS, 8)
         self.layers = nn.Sequential(
-            nn.Linear(NUMBERS + 8 * LETTER_PAIR_IDS, 192),
+            nn.Linear(FEATURE_COUNT + 8 * LETTER_PAIR_IDS, 192),
             nn.ReLU(),
             nn.Linear(192, 96),
             nn.ReLU(),
             nn.Linear(96, 2),
         )
 
-    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+    def forward(self, features: Tensor, ids: Tensor) -> Tensor:
         letters = self.letters(ids[:, :LETTER_PAIR_IDS]).flatten(1)
-        return self.layers(torch.cat([self.standardise(numbers), letters], 1))  # [gaps, 2]
+        return self.layers(torch.cat([self.standardise(features), letters], 1))  # [gaps, 2]
 
 
 class Block(nn.Module):
@@ -87,7 +87,7 @@ class CharBert(nn.Module):
         self.positions = nn.Parameter(torch.randn(WIDTH, width) * 0.2)
         self.letters = _embedding(LETTER_PAIRS, 8)
         self.evidence = nn.Sequential(
-            nn.Linear(NUMBERS + 2 + 8 * LETTER_PAIR_IDS + words.description_width, 384),
+            nn.Linear(FEATURE_COUNT + 2 + 8 * LETTER_PAIR_IDS + words.description_width, 384),
             nn.ReLU(),
             nn.Linear(384, 128),
             nn.ReLU(),
@@ -99,10 +99,10 @@ class CharBert(nn.Module):
         nn.init.zeros_(self.head.weight)  # it starts by agreeing with the first pass
 
     def forward(
-        self, symbols: Tensor, columns: Tensor, numbers: Tensor, ids: Tensor, first_pass: Tensor
+        self, symbols: Tensor, columns: Tensor, features: Tensor, ids: Tensor, first_pass: Tensor
     ) -> Tensor:
         parts = [
-            self.standardise(numbers),
+            self.standardise(features),
             first_pass / 4,
             self.letters(ids[..., :LETTER_PAIR_IDS]).flatten(2),
             self.words.describe(ids[..., LETTER_PAIR_IDS:].unflatten(2, (PIECES, TRAITS))),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.spacing import lexicon
+from hebspace_cli.lexicon import tables as lexicon
 
 LIST_FLAGS = {
     "given-names": lexicon.GIVEN_NAME,

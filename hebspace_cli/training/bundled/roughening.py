@@ -3,7 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
-from hebspace_cli.spacing.alphabet import (
+from hebspace_cli.lexicon.morphology import NEXT_SOUND_ALIKE, VOWEL_LETTERS
+from hebspace_cli.lexicon.tables import Lexicon, look_up
+from hebspace_cli.text.batch import Bytes, Flags
+from hebspace_cli.text.symbols import (
     EDGE,
     FINALS,
     GERESH,
@@ -15,10 +18,7 @@ from hebspace_cli.spacing.alphabet import (
     SPACE,
     symbols_of,
 )
-from hebspace_cli.spacing.lexicon import Lexicon
-from hebspace_cli.spacing.morphology import NEXT_SOUND_ALIKE, VOWEL_LETTERS
-from hebspace_cli.spacing.texts import Bytes, Flags
-from hebspace_cli.spacing.words import Words, find_words, look_up
+from hebspace_cli.text.words import Words, find_words
 from hebspace_cli.training.bundled.corpus import encode, gather
 
 RARE_STEPS = 125  # the cost, in the lexicon's steps, above which a word may be replaced

@@ -3,9 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import lean_kernel, wide
-from hebspace_cli.spacing.alphabet import EDGE, MARGIN
-from hebspace_cli.spacing.lattice import (
+from hebspace_cli.lexicon.lattice import (
     AFTER,
     BEFORE,
     Lattice,
@@ -14,7 +12,7 @@ from hebspace_cli.spacing.lattice import (
     read_by_pairs,
     read_by_words,
 )
-from hebspace_cli.spacing.lexicon import (
+from hebspace_cli.lexicon.tables import (
     CORPUS,
     COST,
     NATS_PER_PAIR_STEP,
@@ -23,14 +21,16 @@ from hebspace_cli.spacing.lexicon import (
     SPELLING_BASE,
     STEPS_PER_NAT,
     WEB,
-    Keys,
     Lexicon,
     bucket_starts,
     lexicon_of,
     locate,
 )
-from hebspace_cli.spacing.texts import Bytes, Flags, Ints
-from hebspace_cli.spacing.words import Words, find_words
+from hebspace_cli.runtime.kernels import int64, kernel
+from hebspace_cli.text.batch import Bytes, Flags, Ints
+from hebspace_cli.text.keys import Keys
+from hebspace_cli.text.symbols import EDGE, MARGIN
+from hebspace_cli.text.words import Words, find_words
 from hebspace_cli.training.bundled.counting import Counts, is_mark
 from hebspace_cli.training.bundled.recipe import Settings
 
@@ -115,7 +115,7 @@ def _buckets(keys: Keys, rarity: Ints) -> tuple[NDArray[np.uint32], Ints, Ints]:
     return bucket_starts(np.bincount(buckets, minlength=size).astype(np.uint8)), order, marks
 
 
-@lean_kernel
+@kernel
 def _locate_all(keys: Keys, size: int, buckets: Ints, marks: Ints) -> None:
     for index in range(len(keys)):
         buckets[index], marks[index] = locate(keys[index], size)
@@ -138,13 +138,13 @@ def _spelling_table(listing: Bytes) -> Bytes:
     return _steps(-np.log(probability)).astype(np.uint8).ravel()
 
 
-@lean_kernel
+@kernel
 def _measure_leads(
     lexicon: Lexicon, codes: Bytes, words: Words, lattice: Lattice, leads: Reals
 ) -> None:
     """How far each listed word, alone, is ahead of its best split."""
     for word in range(len(leads)):
-        origin, size = wide(words.starts[word]), wide(words.ends[word] - words.starts[word])
+        origin, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
         read_by_words(lexicon, codes, origin, size, lattice)
         leads[word] = np.inf
         if prune(size, lattice):

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hebspace_cli.runtime.kernels import lean_kernel, wide
-from hebspace_cli.spacing.alphabet import SPACE
-from hebspace_cli.spacing.evidence import PIECES
-from hebspace_cli.spacing.lexicon import Lexicon, word_entry
-from hebspace_cli.spacing.texts import Bytes
-from hebspace_cli.spacing.traits import TRAIT_ROWS, TRAITS, list_traits
-from hebspace_cli.spacing.words import Words, find_words, look_up, mark_beside, mark_key
+from hebspace_cli.lexicon.tables import Lexicon, look_up, word_entry
+from hebspace_cli.lexicon.traits import TRAIT_ROWS, TRAITS, list_traits
+from hebspace_cli.runtime.kernels import int64, kernel
+from hebspace_cli.spacing.bundled.evidence import PIECES
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.symbols import SPACE
+from hebspace_cli.text.words import Words, find_words, mark_beside, mark_key
 from hebspace_cli.training.bundled.corpus import NO_FOLD, Part
-from hebspace_cli.training.bundled.descent import descend
+from hebspace_cli.training.bundled.loop import train
 from hebspace_cli.training.bundled.recipe import Settings
 
 RUN = 16  # words predicted in a row
@@ -102,7 +102,7 @@ def pretrain_words(parts: Sequence[Part], lexicon: Lexicon, settings: Settings) 
     model = WordModel(settings.word_width)
     heads = [parameter for parameter in model.parameters() if parameter is not model.table]
     rates = [([model.table], 1.5e-2), (heads, 4e-3)]
-    descend(model, model.loss, batches(), rates, weight_decay=0.02, title="word vectors")
+    train(model, model.loss, batches(), rates, weight_decay=0.02, title="word vectors")
     model.freeze()
     return model
 
@@ -115,12 +115,12 @@ def _traits_of(codes: Bytes, lexicon: Lexicon) -> NDArray[np.uint16]:
     return ids[: _list_all(lexicon, codes, words, ids)].astype(np.uint16).reshape(-1, TRAITS)
 
 
-@lean_kernel
+@kernel
 def _list_all(lexicon: Lexicon, codes: Bytes, words: Words, ids: NDArray[np.int32]) -> int:
-    at = wide(0)
+    at = int64(0)
     for word in range(len(words.keys)):
-        start, end = wide(words.starts[word]), wide(words.ends[word])
-        entry = wide(words.entries[word])
+        start, end = int64(words.starts[word]), int64(words.ends[word])
+        entry = int64(words.entries[word])
         list_traits(lexicon, codes, start, end, words.keys[word], entry, ids, at)
         at += TRAITS
         mark = mark_beside(codes, end, 1)

@@ -1,0 +1,1 @@
+"""What is known of words: counts, relatives, and the readings of a run of letters."""

@@ -1,0 +1,131 @@
+"""The lexicon: counts of words and word pairs, in flat hash tables that are memory-mapped.
+
+A table holds a short mark of each key rather than the key, grouped by bucket. About one absent
+word in 15,000, and one absent pair in 1,000, finds another's entry; the networks are trained
+through the same noise.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hebspace_cli.runtime.folder import ModelFolder
+from hebspace_cli.runtime.kernels import inline, int64, kernel
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.keys import Key, scramble
+from hebspace_cli.text.words import Words
+
+# A word's entry is four bytes: cost, corpus count, web frequency and flags. 0 is an unknown word.
+COST, CORPUS, WEB, FLAGS = 0, 8, 16, 24
+STEPS_PER_NAT = 10
+GIVEN_NAME, FAMILY_NAME, PLACE_NAME, TITLE_WORD, CHECKED_WORD, CRAWLED_WORD, SETTLED = (
+    1 << bit for bit in range(FLAGS, FLAGS + 7)
+)
+UNKNOWN_COST = 24.0
+
+PAIR_COUNT_BITS = 4  # a pair's entry is a 12-bit mark, then its log count
+NATS_PER_PAIR_STEP = 0.75
+SPELLING_BASE = 30  # the letters, geresh, gershayim, and 0 for a word's edge
+SPELLING_CONTEXTS = SPELLING_BASE**3
+
+
+class Lexicon(NamedTuple):
+    word_starts: NDArray[np.uint32]  # where each bucket begins
+    words: NDArray[np.uint16]  # three for each word: its mark and the two halves of its entry
+    pair_starts: NDArray[np.uint32]
+    pairs: NDArray[np.uint16]
+    spelling: Bytes  # the cost of a letter after three others, over word types
+
+
+FILES = tuple(f"{field.replace('_starts', '-buckets')}.npy" for field in Lexicon._fields)
+
+
+def lexicon_of(*arrays: NDArray[np.generic]) -> Lexicon:
+    """Read-only views, so that built and loaded lexicons share compiled kernels."""
+    views = [np.asarray(array).view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return Lexicon._make(views)
+
+
+def bucket_starts(sizes: Bytes) -> NDArray[np.uint32]:
+    starts = np.zeros(len(sizes) + 1, np.uint32)
+    np.cumsum(sizes, dtype=np.uint32, out=starts[1:])
+    return starts
+
+
+def save_lexicon(lexicon: Lexicon, folder: Path) -> None:
+    for name, array in zip(FILES, map(np.asarray, lexicon), strict=True):
+        np.save(folder / name, np.diff(array).astype(np.uint8) if "buckets" in name else array)
+
+
+def load_lexicon(folder: ModelFolder) -> Lexicon:
+    arrays = {name: np.load(folder.file(name), mmap_mode="r") for name in FILES}
+    return lexicon_of(*(bucket_starts(a) if "buckets" in n else a for n, a in arrays.items()))
+
+
+@inline
+def pair_key(first: Key, second: Key) -> Key:
+    return scramble(first) + second
+
+
+@inline
+def locate(key: Key, buckets: int) -> tuple[Key, Key]:
+    """A key's bucket and its 16-bit mark."""
+    bits = scramble(key)
+    return (bits >> Key(32)) * Key(buckets) >> Key(32), bits >> Key(16) & Key(0xFFFF)
+
+
+@inline
+def word_entry(lexicon: Lexicon, key: Key) -> int:
+    starts, words = lexicon.word_starts, lexicon.words
+    bucket, mark = locate(key, len(starts) - 1)
+    at, end = Key(3) * starts[bucket], Key(3) * starts[bucket + Key(1)]
+    while at < end:
+        if words[at] == mark:
+            return int64(words[at + Key(1)]) | int64(words[at + Key(2)]) << 16
+        at += Key(3)
+    return 0
+
+
+@inline
+def pair_count(lexicon: Lexicon, first: Key, second: Key) -> float:
+    """The log of how often two words follow each other, or -1."""
+    starts, pairs = lexicon.pair_starts, lexicon.pairs
+    bucket, mark = locate(pair_key(first, second), len(starts) - 1)
+    at, end = Key(starts[bucket]), Key(starts[bucket + Key(1)])
+    while at < end:
+        if (pairs[at] ^ mark) >> Key(PAIR_COUNT_BITS) == 0:
+            return (pairs[at] & (1 << PAIR_COUNT_BITS) - 1) * NATS_PER_PAIR_STEP
+        at += Key(1)
+    return -1.0
+
+
+@inline
+def field(entry: int, which: int) -> float:
+    """One of an entry's logs, in nats."""
+    return (entry >> which & 0xFF) * (1 / STEPS_PER_NAT)
+
+
+@inline
+def cost_of(entry: int) -> float:
+    """Minus the log of a word's probability."""
+    return field(entry, COST) if entry else UNKNOWN_COST
+
+
+@inline
+def letter_cost(lexicon: Lexicon, context: int, symbol: int) -> float:
+    return lexicon.spelling[np.uint64(context * SPELLING_BASE + symbol)] * (1 / STEPS_PER_NAT)
+
+
+@inline
+def next_context(context: int, symbol: int) -> int:
+    return int64(np.uint32(context * SPELLING_BASE + symbol) % np.uint32(SPELLING_CONTEXTS))
+
+
+@kernel
+def look_up(lexicon: Lexicon, words: Words) -> None:
+    for word in range(len(words.keys)):
+        words.entries[word] = word_entry(lexicon, words.keys[word])

@@ -1,0 +1,108 @@
+"""Machine code on disk, named by all that it was made from.
+
+The cache only saves time: what cannot be read is compiled again, and what cannot be written is
+kept in memory. Machines with different processors can share it.
+"""
+
+import hashlib
+import logging
+import os
+import types
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numpy as np
+
+from hebspace_cli.runtime.atomic import replacing
+from hebspace_cli.runtime.kernels.calling import MOST_RESULTS, Helper, Kind
+from hebspace_cli.runtime.kernels.linking import link, processor
+from hebspace_cli.runtime.locks import loading
+from hebspace_cli.runtime.machine import cache_dir
+
+DIGEST_BYTES = 32
+log = logging.getLogger(__name__)
+
+
+def load(function: Callable[..., Any], kinds: tuple[Kind, ...]) -> Callable[[int], int]:
+    path = cache_dir() / "kernels" / f"{function.__name__.strip('_')}-{stamp(function, kinds)}"
+    with loading:
+        return link(_read(path) or _compile(function, kinds, path))
+
+
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[DIGEST_BYTES:]).digest() == stored[:DIGEST_BYTES]:
+            return stored[DIGEST_BYTES:]
+    return None
+
+
+def _compile(function: Callable[..., Any], kinds: tuple[Kind, ...], path: Path) -> bytes:
+    _say("Compiling for this machine. This happens once; later runs start at once.")
+    from hebspace_cli.runtime.kernels.compiling import object_code
+
+    code = object_code(function, kinds, MOST_RESULTS)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_bytes(hashlib.sha256(code).digest() + code)
+    except OSError:
+        _say(f"{cache_dir()} cannot be written, so each run compiles; set HEBSPACE_CACHE.")
+    return code
+
+
+@cache
+def _say(notice: str) -> None:
+    log.info("%s", notice)
+
+
+def stamp(function: Callable[..., Any], kinds: tuple[Kind, ...]) -> str:
+    """Changes with any code or constant that the kernel reaches, wherever it is defined."""
+    checked = os.environ.get("NUMBA_BOUNDSCHECK")
+    setting = (llvmlite.__version__, processor(), _compiler(), checked, _describe(kinds))
+    return _digest(repr((setting, _describe(function))).encode())
+
+
+@cache
+def _compiler() -> str:
+    return _digest(Path(__file__).with_name("compiling.py").read_bytes())
+
+
+def _digest(data: Any) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def _describe(value: Any) -> str:
+    """The same in every process, and whatever the paths, comments and line numbers."""
+    if isinstance(value, Helper):
+        return f"{value.inline} {_describe_function(value.function)}"
+    if isinstance(value, types.FunctionType):
+        return _describe_function(value)
+    if isinstance(value, types.CodeType):
+        return _describe((value.co_code, value.co_consts, value.co_names, value.co_argcount))
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype} {value.shape} {_digest(value.tobytes())}"
+    if isinstance(value, tuple):
+        return f"{getattr(value, '_fields', '')}({', '.join(map(_describe, value))})"
+    if isinstance(value, type | types.ModuleType):
+        return f"{value.__name__} {getattr(value, '_fields', '')}"
+    return repr(value)
+
+
+@cache
+def _describe_function(function: types.FunctionType) -> str:
+    reached = (function.__code__, function.__defaults__, *_named_values(function))
+    return _digest(_describe(reached).encode())
+
+
+def _named_values(function: types.FunctionType) -> Iterator[Any]:
+    names = function.__code__.co_names
+    for name in filter(function.__globals__.__contains__, names):
+        yield (value := function.__globals__[name])
+        if isinstance(value, types.ModuleType) and value is not np:
+            yield from (vars(value)[inner] for inner in names if inner in vars(value))
+    yield from (cell.cell_contents for cell in function.__closure__ or ())

@@ -1,0 +1,76 @@
+"""Calling a kernel: its arguments as a row of 64-bit slots, and its code for their types."""
+
+import ctypes
+import struct
+from array import array
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+MOST_RESULTS = 8
+SCALARS: dict[Any, str] = {
+    int: "int64",
+    np.int32: "int64",
+    np.int64: "int64",
+    bool: "boolean",
+    np.bool_: "boolean",
+    float: "float64",
+    np.float64: "float64",
+}
+# An array object's data pointer follows its header. NumPy's own ways to it take microseconds.
+_pointer_at, DATA_OFFSET = ctypes.c_int64.from_address, object.__basicsize__
+
+# Of an argument: a scalar's name, an array's (dtype, dimensions), or a tuple's (class, kinds).
+Kind = Any
+
+
+class Helper:
+    def __init__(self, function: Callable[..., Any], inline: bool = False) -> None:
+        self.function, self.inline = function, inline
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """Numba asks any value that it does not know for this."""
+        from hebspace_cli.runtime.kernels.compiling import numba_type
+
+        return numba_type(self.function, self.inline)
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._entries: dict[Kind, Callable[[int], int]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        slots = [0] * MOST_RESULTS
+        kinds = _flatten(arguments, slots)
+        if (entry := self._entries.get(kinds)) is None:
+            from hebspace_cli.runtime.kernels.cache import load
+
+            entry = self._entries[kinds] = load(self.function, kinds)
+        row = array("q", slots)
+        count = entry(row.buffer_info()[0])
+        if count < 0:
+            raise RuntimeError(f"{self.function.__name__} raised, as on an index out of bounds")
+        return tuple(row[:count]) if count > 1 else row[0] if count else None
+
+
+def _flatten(values: tuple[Any, ...], slots: list[int]) -> tuple[Kind, ...]:
+    """Append `values` to `slots` as Numba lays them out, and return their kinds."""
+    kinds: list[Kind] = []
+    for value in values:
+        if isinstance(value, np.ndarray):
+            if not value.flags.c_contiguous:
+                raise TypeError("a kernel takes only contiguous arrays")
+            data = _pointer_at(id(value) + DATA_OFFSET).value
+            slots += (0, 0, value.size, value.itemsize, data, *value.shape, *value.strides)
+            kinds.append((value.dtype, value.ndim))
+        elif isinstance(value, tuple):
+            kinds.append((type(value), _flatten(value, slots)))
+        else:
+            kinds.append(kind := SCALARS[type(value)])
+            is_float = kind == "float64"
+            slots.append(struct.unpack("q", struct.pack("d", value))[0] if is_float else int(value))
+    return tuple(kinds)

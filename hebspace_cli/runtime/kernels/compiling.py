@@ -1,0 +1,79 @@
+"""From a kernel's Python to an object file that needs no Numba."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+
+from hebspace_cli.runtime.kernels.linking import ENTRY, target_machine
+
+SLOT = ir.IntType(64)
+# Without reference counts a loop that passes arrays around runs several times faster.
+OPTIONS = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+NEEDS_NUMBA = ("numba_", "numba.dynamic", "NRT_", "Py")
+
+
+def numba_type(function: Callable[..., Any], inline: bool) -> Any:
+    dispatcher = numba.njit(forceinline=inline, **OPTIONS)(function)
+    _dispatchers.append(dispatcher)
+    return numba.typeof(dispatcher)
+
+
+_dispatchers: list[Any] = []  # their types hold them only weakly
+
+
+def object_code(function: Callable[..., Any], kinds: Sequence[Any], first_slot: int) -> bytes:
+    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher.compile(tuple(map(_type_of, kinds)))
+    (compiled,) = dispatcher.overloads.values()
+    context = binding.create_context()
+    module = binding.parse_assembly(compiled.library.get_llvm_str(), context)
+    module.link_in(binding.parse_assembly(str(_entry(compiled, first_slot)), context))
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != ENTRY and not value.name.startswith("llvm."):
+            value.linkage = "internal"
+    machine = target_machine()
+    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
+    passes.getModulePassManager().run(module, passes)
+    for value in (*module.functions, *module.global_variables):
+        if value.name.startswith(NEEDS_NUMBA):
+            raise TypeError(f"{function.__name__} needs {value.name}, which only Numba has")
+    return machine.emit_object(module)
+
+
+def _type_of(kind: Any) -> Any:
+    if isinstance(kind, str):
+        return getattr(numba.types, kind)
+    if isinstance(kind[1], int):
+        return numba.types.Array(numba.from_dtype(kind[0]), kind[1], "C")
+    return numba.types.BaseTuple.from_types(list(map(_type_of, kind[1])), kind[0])
+
+
+def _entry(compiled: Any, first_slot: int) -> Any:
+    """A C function of the row of slots. It leaves its results there, and returns how many."""
+    signature, context = compiled.signature, compiled.target_context
+    returned = signature.return_type
+    results = [] if returned == numba.types.none else getattr(returned, "types", [returned])
+    if any(getattr(numba.types.unliteral(each), "name", "")[-5:] != "int64" for each in results):
+        raise TypeError(f"{compiled.fndesc.qualname} returns {returned}, not 64-bit integers")
+    module = context.create_module(ENTRY)
+    function_type = context.call_conv.get_function_type(returned, signature.args)
+    callee = ir.Function(module, function_type, compiled.fndesc.llvm_func_name)
+    entry = ir.Function(module, ir.FunctionType(SLOT, [SLOT.as_pointer()]), ENTRY)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    (row,) = entry.args
+    result_type, error_type, *argument_types = function_type.args
+    arguments = [builder.bitcast(row, result_type), builder.alloca(error_type.pointee)]
+    for index, wanted in enumerate(argument_types, first_slot):
+        slot = builder.gep(row, [SLOT(index)])
+        arguments.append(builder.load(builder.bitcast(slot, wanted.as_pointer())))
+    status = builder.call(callee, arguments)
+    failed = context.call_conv._get_return_status(builder, status, builder.load(arguments[1]))
+    builder.ret(builder.select(failed.is_error, SLOT(-1), SLOT(len(results))))
+    return module

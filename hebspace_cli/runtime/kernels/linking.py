@@ -1,0 +1,34 @@
+"""Making an object file callable in this process."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from llvmlite import binding
+
+ENTRY = "hebspace_kernel"
+ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+
+
+@cache
+def processor() -> tuple[str, str, str]:
+    """All that machine code depends on."""
+    features = binding.get_host_cpu_features().flatten()
+    return binding.get_process_triple(), binding.get_host_cpu_name(), features
+
+
+def target_machine() -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    triple, cpu, features = processor()
+    return binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=3, jit=True)
+
+
+def link(code: bytes) -> Callable[[int], int]:
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    address = engine.get_function_address(ENTRY)
+    engine.detach()  # never freed: a thread may still be in its code when Python exits
+    return ENTRY_TYPE(address)

@@ -1,0 +1,126 @@
+"""gzip, zstd, bzip2 and xz, chosen by a file's extension."""
+
+import struct
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from typing import Any
+
+from hebspace_cli.shards.files.drafts import Draft
+from hebspace_cli.shards.files.failures import Unreadable
+
+CODECS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bzip2", ".xz": "xz"}
+PIECE = 1 << 20  # the most that one step may expand to
+GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name or time, so that runs give equal bytes
+LAST_DEFLATE_BLOCK = b"\x03\0"
+
+
+def split_codec(name: str) -> tuple[str, str | None]:
+    """`("a.jsonl", "gzip")` for `a.jsonl.gz`."""
+    stem, dot, extension = name.rpartition(".")
+    codec = CODECS.get(dot + extension.lower())
+    return (stem, codec) if codec else (name, None)
+
+
+def decompress(chunks: Iterable[bytes], codec: str) -> Iterator[bytes]:
+    """Every member or frame. `bz2.open` and `lzma.open` take a damaged one for the file's end."""
+    decoder = _decoder(codec)
+    for data in chunks:
+        while True:
+            if decoder.eof:
+                data = data.lstrip(b"\0")  # padding between members
+                if not data:
+                    break
+                decoder = _decoder(codec)
+            try:
+                piece = decoder.decompress(data, PIECE)
+            except Exception as error:  # each codec has its own kind
+                raise Unreadable(
+                    f"damaged, or not {codec} ({error}); fetch it again or correct its extension"
+                ) from None
+            yield piece
+            data = decoder.unused_data if decoder.eof else b""
+            if not decoder.eof and decoder.needs_input:
+                break
+    if not decoder.eof:
+        raise Unreadable(f"the {codec} data is cut short; fetch the file again")
+
+
+def pack(data: Any, codec: str | None) -> Any:
+    """The slow part of compressing, which workers can do for their batches side by side."""
+    if codec == "gzip":
+        # Blocks that end on a byte boundary join into one member, which every reader can read.
+        deflater = zlib.compressobj(5, wbits=-zlib.MAX_WBITS)
+        return deflater.compress(data) + deflater.flush(zlib.Z_SYNC_FLUSH)
+    if codec == "bzip2":
+        return import_module("bz2").compress(data)
+    if codec == "xz":
+        lzma = import_module("lzma")
+        options = {"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": 2 * PIECE}
+        return lzma.compress(data, filters=[options])
+    return data
+
+
+class Compressor:
+    """Writes to a draft in the codec that its name asks for."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.codec = split_codec(draft.target)[1]
+        self._checksum = self._size = 0
+        if self.codec == "gzip":
+            draft.write(GZIP_HEADER)
+        if self.codec == "zstd":
+            # One frame for the whole file: some readers stop after the first.
+            zstd = _zstd()
+            self._zstd = zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+
+    def write(self, data: Any, packed: Any = None) -> None:
+        """`packed` is `pack(data, codec)`, if a worker has made it already."""
+        self._size += len(data)
+        if self.codec == "gzip":
+            self._checksum = zlib.crc32(data, self._checksum)
+        if self.codec == "zstd":
+            self.draft.write(self._zstd.compress(data))
+        else:
+            self.draft.write(pack(data, self.codec) if packed is None else packed)
+
+    def publish(self) -> None:
+        if self.codec == "gzip":
+            trailer = struct.pack("<II", self._checksum, self._size & 0xFFFFFFFF)
+            self.draft.write(LAST_DEFLATE_BLOCK + trailer)
+        elif self.codec == "zstd":
+            self.draft.write(self._zstd.flush())
+        elif not self._size:
+            self.write(b"")  # a file of no bytes is not valid bzip2 or xz
+        self.draft.publish()
+
+
+class _GzipDecoder:
+    """zlib behind the interface that the other three share."""
+
+    def __init__(self) -> None:
+        self._zlib = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def decompress(self, data: bytes, limit: int) -> bytes:
+        piece = self._zlib.decompress(self._zlib.unconsumed_tail + data, limit)
+        self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
+        self.needs_input = len(piece) < limit
+        return piece
+
+
+def _decoder(codec: str) -> Any:
+    if codec == "gzip":
+        return _GzipDecoder()
+    if codec == "bzip2":
+        return import_module("bz2").BZ2Decompressor()
+    if codec == "xz":
+        return import_module("lzma").LZMADecompressor()
+    zstd = _zstd()
+    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
+
+
+def _zstd() -> Any:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")

@@ -1,0 +1,40 @@
+"""Turning whatever went wrong with a file into one line that names it."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hebspace_cli.errors import HebspaceError
+
+
+class DiskFull(HebspaceError):
+    """Ends the whole run, since every later shard would fail too."""
+
+
+class Unreadable(Exception):
+    """A cause and the way out, from code that does not know which file it is reading."""
+
+
+def explain(name: str, error: Exception) -> HebspaceError:
+    if isinstance(error, HebspaceError):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFull(f"{name}: {error.strerror}; free some space and run the command again")
+    if isinstance(error, Unreadable):
+        cause = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        cause = error.strerror
+    else:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+    return HebspaceError(f"{name}: {cause}")
+
+
+@contextmanager
+def errors_named(name: str) -> Iterator[None]:
+    """Remote stores, codecs and Arrow each raise their own kinds, so this takes them all."""
+    try:
+        yield
+    except (BrokenPipeError, HebspaceError):
+        raise
+    except Exception as error:
+        raise explain(name, error) from error

@@ -1,0 +1,1 @@
+"""Reading texts out of each format, and splicing edits back in."""

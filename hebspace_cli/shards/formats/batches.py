@@ -1,0 +1,80 @@
+"""What every format hands to the workers, and how it takes the results back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from hebspace_cli.edits import Splices
+from hebspace_cli.shards.files.compression import Compressor
+from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
+
+if TYPE_CHECKING:
+    from hebspace_cli.shards.review.tally import Tally
+
+BATCH_BYTES = 1 << 20
+MAX_RECORD_BYTES = 256 << 20
+MAX_DEPTH = 1000
+
+# Verdicts on a row. Those from NOT_UTF8 on are bad, and the row is copied as it is.
+GOOD, BLANK, NOT_UTF8, NOT_JSON, NOT_OBJECT, TOO_DEEP = range(6)
+CAUSES = {
+    NOT_UTF8: "not UTF-8",
+    NOT_JSON: "not valid JSON",
+    NOT_OBJECT: "not a JSON object",
+    TOO_DEEP: f"nested more than {MAX_DEPTH:,} levels deep",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read shards."""
+
+    fields: tuple[str, ...] = ("text",)
+    format: str | None = None  # by extension or content, if not given
+    encoding: str = "utf-8"
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class Extract:
+    """The texts of a batch of rows, in row order, and the way back into those rows."""
+
+    texts: Texts
+    rows: Ints  # each text's row, counted from the batch's first
+    fields: Ints  # each text's index into `Source.fields`
+    verdicts: Bytes  # one a row
+    present: Flags  # one a field: whether some row has it, if only as null
+    splice: Callable[[Splices], Any]  # the batch, with these changes to `texts.data`
+
+
+@dataclass(frozen=True)
+class Batch:
+    extract: Callable[[], Extract]  # a worker calls it
+    first_row: int  # its number in the shard, from 1
+    size: int  # about how many bytes it holds, once decoded
+    progress: int  # how many bytes of the file have been read with it
+
+
+class Writer(Protocol):
+    def write(self, spliced: Any) -> None: ...
+
+    def finish(self) -> None:
+        """Write what is still held back."""
+
+    def abandon(self) -> None:
+        """Stop without making the file look whole. Harmless after `finish`."""
+
+
+class Source(Protocol):
+    """An open shard."""
+
+    @property
+    def fields(self) -> Sequence[str | None]:
+        """Plain text has one, with no name."""
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def writer(self, output: Compressor) -> Writer: ...
+
+    def check(self, tally: "Tally", every_field: bool) -> None:
+        """Raise if the shard, now read to its end, was not what the user took it for."""

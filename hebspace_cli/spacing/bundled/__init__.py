@@ -1,0 +1,1 @@
+"""The bundled kind of model: screen, evidence, first pass and char-BERT."""

@@ -1,0 +1,1 @@
+"""Models from the hub: token classifiers, NER and the judge."""

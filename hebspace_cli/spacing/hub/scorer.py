@@ -1,0 +1,86 @@
+"""Scoring gaps with a plain character model, such as the paper's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hebspace_cli.runtime.classifier import TokenClassifier
+from hebspace_cli.runtime.folder import ModelFolder
+from hebspace_cli.spacing.bundled.scorer import BundledScorer
+from hebspace_cli.spacing.hub.characters import Characters
+from hebspace_cli.spacing.splits import Splits, logit
+from hebspace_cli.text.batch import Floats, Ints, Spans, Texts
+from hebspace_cli.text.parsed import Parsed
+from hebspace_cli.text.words import Indexes
+
+SPACE_BEFORE = 1  # the label
+LIKELY_GAP = -1.0  # the logit from which a hub model reads a word's sentence
+
+
+class HubScorer:
+    """Thread-safe."""
+
+    def __init__(self, folder: ModelFolder, device: str = "auto", threads: int = 1) -> None:
+        self._classifier = TokenClassifier(folder, device, threads)
+        self.device = self._classifier.network.device
+
+    def score(self, texts: Texts, words: Spans | None) -> tuple[Ints, Floats]:
+        """Ascending byte positions between Hebrew letters, and how likely a space is at each.
+
+        With `words`, only the gaps inside them, from the sentences that hold them. With `None`,
+        every gap, from every line as it stands: the paper's system.
+        """
+        if words is not None and not len(words.starts):
+            return np.empty(0, np.int64), np.empty(0, np.float32)
+        characters = Characters.of(texts, plain=words is not None)
+        gaps = characters.gaps()
+        if words is None:
+            starts, ends = characters.lines(gaps)
+        else:
+            positions = characters.positions[gaps]
+            word = np.searchsorted(words.starts, positions) - 1
+            gaps = gaps[(word >= 0) & (positions < words.ends[word])]
+            starts, ends = characters.sentences(gaps)
+        probabilities = self._classifier.classify(
+            characters.text, starts, ends, gaps, sparse=words is not None
+        )
+        return characters.positions[gaps], probabilities[:, SPACE_BEFORE].copy()
+
+
+@dataclass(frozen=True)
+class RawScorer:
+    """The paper's system: the model reads every line."""
+
+    model: HubScorer
+
+    @property
+    def device(self) -> str:
+        return self.model.device
+
+    def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
+        return _splits(parsed, *self.model.score(parsed.texts, None))
+
+
+@dataclass(frozen=True)
+class ScreenedScorer:
+    """The model reads only the sentences in which the bundled one suspects a word."""
+
+    model: HubScorer
+    screen: BundledScorer
+
+    @property
+    def device(self) -> str:
+        return self.model.device
+
+    def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
+        likely = self.screen.score(parsed, ruled, LIKELY_GAP)
+        suspects = np.unique(likely.words[likely.logits >= LIKELY_GAP])
+        starts, ends = parsed.words.starts[suspects], parsed.words.ends[suspects]
+        spans = Spans(parsed.positions(starts), parsed.positions(ends))
+        return _splits(parsed, *self.model.score(parsed.texts, spans))
+
+
+def _splits(parsed: Parsed, positions: Ints, scores: Floats) -> Splits:
+    places = parsed.places(positions)
+    words = np.searchsorted(parsed.words.starts, places, side="right") - 1
+    return Splits(places, words.astype(np.int32), logit(scores))

@@ -1,0 +1,1 @@
+"""Batches of text, their symbols, words and sentences."""

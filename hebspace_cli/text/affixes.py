@@ -1,0 +1,47 @@
+"""The prefixes and suffixes of Hebrew words."""
+
+import numpy as np
+
+from hebspace_cli.runtime.kernels import helper, inline
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.keys import Key, extend, key_of, keys_of, listed
+from hebspace_cli.text.symbols import among, symbol_set, symbols_of
+
+PREFIXES = [
+    conjunction + relative + preposition
+    for conjunction in ("", "ו")
+    for relative in ("", "ש", "כש")
+    for preposition in ("", "ה", "ב", "ל", "כ", "מ", "מה", "בכ", "לכ", "מכ")
+][1:]
+PREFIX_KEYS = keys_of(" ".join(PREFIXES))
+LONGEST_PREFIX = max(map(len, PREFIXES))
+PREFIX_LETTERS = np.array(symbols_of("והבלמשכ"))
+PREFIX_SET = symbol_set("והבלמשכ")
+# Number, gender, person and possession, with the Aramaic and biblical endings.
+SUFFIX_KEYS = keys_of(
+    "ה ת י ו ך ם ן א ים ות ית נו כם כן הם הן יו יה יך תי תם תן תו תה תך ון ין ני הו נה "
+    "יים יות ינו יכם יכן יהם יהן ייך תנו תכם תכן ותי ותיו ותיה ותיך ותינו ותיכם ותיכן ותיהם ותיהן"
+)
+LONGEST_SUFFIX = 5
+
+
+@helper
+def prefix_lengths(codes: Bytes, start: int, end: int) -> int:
+    """A bit set of each length, up to `end`, at which the letters from `start` are a prefix."""
+    lengths, key = 0, Key(0)
+    for at in range(start, min(start + LONGEST_PREFIX, end)):
+        key = extend(key, codes[at])
+        if not among(codes[at], PREFIX_SET) or not listed(key, PREFIX_KEYS):
+            break
+        lengths |= 1 << at + 1 - start
+    return lengths
+
+
+@inline
+def is_prefix(codes: Bytes, start: int, end: int) -> bool:
+    return end - start <= LONGEST_PREFIX and among(end - start, prefix_lengths(codes, start, end))
+
+
+@inline
+def is_suffix(codes: Bytes, start: int, end: int) -> bool:
+    return end - start <= LONGEST_SUFFIX and listed(key_of(codes, start, end), SUFFIX_KEYS)

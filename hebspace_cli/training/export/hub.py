@@ -1,0 +1,215 @@
+"""A hub id or Transformers folder as a model folder of kind "hub"."""
+
+import json
+import logging
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from hebspace_cli.errors import HebspaceError
+from hebspace_cli.fixer import Fixer
+from hebspace_cli.gold.calibrate import choose_threshold, graded_edits
+from hebspace_cli.gold.pairs import Pair
+from hebspace_cli.runtime.classifier import LONGEST_WINDOW, TOKENIZER
+from hebspace_cli.runtime.folder import MANIFEST, ModelFolder, open_folder, write_manifest
+from hebspace_cli.runtime.hub import LAYOUT, NER, SPACES, UNCALIBRATED_THRESHOLD, first_line
+from hebspace_cli.runtime.network import FULL, HALF, PROBE, WEIGHTS, Network
+from hebspace_cli.training.export.bert import bert_graph, has_bert_layout
+from hebspace_cli.training.export.tracing import trace
+from hebspace_cli.training.pretrained import open_encoder
+
+# Of unequal lengths, so that the check covers padding.
+PROBE_TEXTS = ("דנה נסעה לחיפהברכבת של 8:15… ושָׁכְחָה את התיק 🙂", "בוקרטוב לכולם")
+# A tokenizer of characters gives one known token for each character of these.
+PLAIN_TEXTS = ("אב גד", "את של הממשלה לא")
+
+log = logging.getLogger(__name__)
+
+
+class _Logits(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Any, attention_mask: Any) -> Any:
+        return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
+
+
+def export_hub(
+    name: str, folder: Path, *, task: str = SPACES, calibration: Sequence[Pair] = ()
+) -> ModelFolder:
+    """Make the new folder `folder`, which appears whole or not at all."""
+    with staged(folder) as staging:
+        write_hub_model(name, staging, task=task)
+        if calibration:
+            calibrate(open_folder(staging), calibration)
+    return open_folder(folder)
+
+
+def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFolder:
+    """Add the ONNX files, the tokenizer and the manifest to a folder that exists."""
+    model, encoder = load_classifier(name, task)
+    tokenizer = Tokenizer.from_str(encoder.tokenizer.backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.save(str(folder / TOKENIZER))
+    rows = [tokenizer.encode(text).ids[: encoder.positions] for text in PROBE_TEXTS]
+    _write_probe(model, rows, folder / PROBE)
+    config = model.config
+    settings = {
+        "layout": LAYOUT,
+        "task": task,
+        "source": encoder.version,
+        "labels": [config.id2label[index] for index in range(config.num_labels)],
+        "positions": min(encoder.positions, LONGEST_WINDOW),
+        "padding": encoder.tokenizer.pad_token_id,
+        "parameters": model.num_parameters(exclude_embeddings=True),
+    }
+    graphs: list[str] = []
+
+    def seal() -> ModelFolder:
+        return write_manifest(
+            folder,
+            name=Path(name).resolve().name if Path(name).is_dir() else name,
+            kind="hub",
+            threshold=UNCALIBRATED_THRESHOLD,
+            settings=settings,
+            files=[TOKENIZER, PROBE, *graphs, *(graph + WEIGHTS for graph in graphs)],
+        )
+
+    def add(graph: str, built: Any) -> None:
+        _remove_graph(folder, graph)  # ONNX would append to old weights
+        onnx.save(built, folder / graph, save_as_external_data=True, location=graph + WEIGHTS)
+        (folder / (graph + WEIGHTS)).touch()  # a tiny model may have nothing to put there
+        shutil.copymode(folder / graph, folder / (graph + WEIGHTS))
+        graphs.append(graph)
+        Network(seal(), "cpu", 1, graph)  # loading checks it against torch
+
+    if not has_bert_layout(config):
+        ids = torch.tensor([rows[1], rows[1]])
+        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        inputs["attention_mask"][1, -1] = 0  # or the trace may take a short cut for no padding
+        add(FULL, trace(_Logits(model), inputs, outputs=["logits"], longest=settings["positions"]))
+        return seal()
+    add(FULL, bert_graph(model, half=False))
+    try:
+        add(HALF, bert_graph(model, half=True))
+    except HebspaceError:
+        log.warning("%s loses too much in float16, so a GPU will run it in float32.", name)
+        _remove_graph(folder, graphs.pop())
+    return seal()
+
+
+def calibrate(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
+    """Store the threshold that suits `pairs`, with the screen and filters on as in `fix`."""
+    fixer = Fixer(model=folder.path, threads=torch.get_num_threads())
+    return write_manifest(
+        folder.path,
+        name=folder.name,
+        kind=folder.kind,
+        threshold=choose_threshold(pairs, graded_edits(fixer, [pair.input for pair in pairs])),
+        settings=folder.settings,
+        files=folder.checksums,
+    )
+
+
+def load_classifier(name: str, task: str = SPACES) -> tuple[Any, Any]:
+    """The trained model and its `Encoder`, or the reason why it cannot do `task`."""
+    with _loading(name):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    encoder = open_encoder(name)
+    labels = list(config.id2label.values())
+    if task == NER and "O" not in labels:
+        raise HebspaceError(f"{name}: has no label O, so it is not an NER model; give one that is")
+    if task == SPACES:
+        require_characters(name, encoder.tokenizer)
+        if len(labels) != 2:
+            raise HebspaceError(
+                f"{name}: has {len(labels)} labels; give a model with two, "
+                "the second meaning a space before the character"
+            )
+    with _loading(name):
+        model, report = transformers.AutoModelForTokenClassification.from_pretrained(
+            name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+    # Transformers fills in missing weights at random, and the result would be noise.
+    if missing := sorted(report["missing_keys"]):
+        raise HebspaceError(
+            f"{name}: not a trained token classifier, as it has no {missing[0]}; "
+            "fine-tune it first, say with hebspace train --base"
+        )
+    return model.eval(), encoder
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A temporary folder that becomes `folder`, unless another process gets there first."""
+    staging = folder.resolve().with_name(f".{folder.resolve().name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        staging.mkdir(parents=True)
+        yield staging
+        staging.replace(folder.resolve())
+    except OSError as error:
+        if not (folder / MANIFEST).is_file():
+            raise HebspaceError(f"{folder}: {error.strerror}; choose another folder") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def require_characters(name: str, tokenizer: Any) -> None:
+    for text in PLAIN_TEXTS:
+        ids = tokenizer(text, add_special_tokens=False)["input_ids"]
+        if len(ids) != len(text) or len(set(ids)) != len(set(text)):
+            raise HebspaceError(
+                f"{name}: not a character-level Hebrew model: {len(text)} letters and spaces "
+                f"gave {len(ids)} tokens, {ids.count(tokenizer.unk_token_id)} of them unknown; "
+                "give a model with a token for each character"
+            )
+
+
+def _write_probe(model: Any, rows: Sequence[list[int]], path: Path) -> None:
+    with torch.inference_mode():
+        results = [model(input_ids=torch.tensor([ids])).logits[0].softmax(-1) for ids in rows]
+    probe = [
+        {"ids": ids, "probabilities": result.double().round(decimals=5).tolist()}
+        for ids, result in zip(rows, results, strict=True)
+    ]
+    path.write_text(json.dumps(probe), encoding="utf-8")
+
+
+def _remove_graph(folder: Path, graph: str) -> None:
+    for file in (graph, graph + WEIGHTS):
+        (folder / file).unlink(missing_ok=True)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Our one line in place of Transformers' reports, progress bars and many kinds of error."""
+    settings = transformers.utils.logging
+    verbosity, bars = settings.get_verbosity(), settings.is_progress_bar_enabled()
+    settings.set_verbosity_error()
+    if Path(name).is_dir():
+        settings.disable_progress_bar()  # a download keeps its bar
+    try:
+        yield
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise HebspaceError(
+                f"{name}: needs its own code, which hebspace never runs; give another model"
+            ) from None
+        raise HebspaceError(
+            f"{name}: cannot be loaded as a folder or hub id ({first_line(error)}); "
+            "check the name and the network"
+        ) from None
+    finally:
+        settings.set_verbosity(verbosity)
+        if bars:
+            settings.enable_progress_bar()
