@@ -8,9 +8,11 @@ from pathlib import PurePosixPath
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.files import storage
-from hebspace_cli.shards.files.compression import split_codec
 from hebspace_cli.shards.files.failures import errors_named
+from hebspace_cli.shards.files.names import split_codec
 from hebspace_cli.shards.files.storage import STANDARD
+from hebspace_cli.shards.formats import registry
+from hebspace_cli.shards.formats.batches import Input
 from hebspace_cli.shards.formats.diagnosis import CSV_ADVICE
 
 FORMATS = {
@@ -38,7 +40,11 @@ class Shard:
 
     @property
     def unit(self) -> str:
-        return "row" if self.format == "parquet" else "line"
+        return registry.FORMATS[self.format or "text"].unit
+
+    @property
+    def input(self) -> Input:
+        return Input(self.source, self.format, self.size, self.target)
 
     @property
     def size(self) -> int:

@@ -9,18 +9,11 @@ from typing import Any
 
 from hebspace_cli.shards.files.drafts import Draft
 from hebspace_cli.shards.files.failures import Unreadable
+from hebspace_cli.shards.files.names import split_codec
 
-CODECS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bzip2", ".xz": "xz"}
 PIECE = 1 << 20  # the most that one step may expand to
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name or time, so that runs give equal bytes
 LAST_DEFLATE_BLOCK = b"\x03\0"
-
-
-def split_codec(name: str) -> tuple[str, str | None]:
-    """`("a.jsonl", "gzip")` for `a.jsonl.gz`."""
-    stem, dot, extension = name.rpartition(".")
-    codec = CODECS.get(dot + extension.lower())
-    return (stem, codec) if codec else (name, None)
 
 
 def decompress(chunks: Iterable[bytes], codec: str) -> Iterator[bytes]:

@@ -1,15 +1,12 @@
 """What every format hands to the workers, and how it takes the results back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from hebspace_cli.edits import Splices
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
-
-if TYPE_CHECKING:
-    from hebspace_cli.shards.review.tally import Tally
 
 BATCH_BYTES = 1 << 20
 MAX_RECORD_BYTES = 256 << 20
@@ -33,6 +30,17 @@ class Reading:
     format: str | None = None  # by extension or content, if not given
     encoding: str = "utf-8"
     strict: bool = False
+    by: str | None = None  # one more field, whose values are read and not fixed
+
+
+@dataclass(frozen=True)
+class Input:
+    """What a format is told of a shard."""
+
+    source: str
+    format: str | None  # None when its content must tell
+    size: int = 0  # in bytes, for progress
+    target: str | None = None  # the output's name, so that workers can compress for it
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,9 @@ class Extract:
     verdicts: Bytes  # one a row
     present: Flags  # one a field: whether some row has it, if only as null
     splice: Callable[[Splices], Any]  # the batch, with these changes to `texts.data`
+    # One a row, if `Reading.by` is set: the row's first string, number or boolean there, as text;
+    # empty where it has none.
+    groups: Texts | None = None
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,24 @@ class Writer(Protocol):
         """Stop without making the file look whole. Harmless after `finish`."""
 
 
+class Totals(Protocol):
+    """What the engine has counted in a shard."""
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """With `rows`, `bad_rows` and `words`."""
+
+    @property
+    def fields(self) -> Set[str]:
+        """Those that some row has."""
+
+    @property
+    def bad_rows(self) -> Sequence[tuple[str, int, str]]:
+        """The first few: shard, row and cause."""
+
+
 class Source(Protocol):
-    """An open shard."""
+    """An open shard, made by calling its class with the file, its `Input` and the `Reading`."""
 
     @property
     def fields(self) -> Sequence[str | None]:
@@ -76,5 +103,5 @@ class Source(Protocol):
 
     def writer(self, output: Compressor) -> Writer: ...
 
-    def check(self, tally: "Tally", every_field: bool) -> None:
+    def check(self, totals: Totals, every_field: bool) -> None:
         """Raise if the shard, now read to its end, was not what the user took it for."""

@@ -25,6 +25,7 @@ OBJECT_START = re.compile(rb'\{[ \t]*"')
 CSV_ADVICE = (
     "CSV and TSV are not read, since commas would get spaces; convert it to JSONL or Parquet"
 )
+NO_FIELDS = "its rows have no fields to group by; leave out --by"
 ARRAY_ADVICE = "a JSON array, not one object a line; convert it with `jq -c '.[]'`"
 
 

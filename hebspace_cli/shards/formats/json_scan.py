@@ -20,6 +20,7 @@ from hebspace_cli.shards.formats.batches import (
 )
 from hebspace_cli.shards.formats.json_strings import QUOTE, decode_string, locate
 from hebspace_cli.shards.formats.lines import line_spans
+from hebspace_cli.shards.formats.utf8 import first_of_each_row
 from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
 
 SPACE, TAB, RETURN, COMMA, COLON, DOT, PLUS, MINUS, ZERO, NINE = b" \t\r,:.+-09"
@@ -33,31 +34,41 @@ ROW, FIELD, RAW_START, DECODED_END = range(4)
 CLOSER, OUTER_FIELD, PATH_LENGTH = range(3)
 
 
-def extract_json(block: bytes, fields: Sequence[str]) -> Extract:
+def extract_json(block: bytes, fields: Sequence[str], by: str | None = None) -> Extract:
     """The strings under `fields` in whole lines of JSON. Lists on a field's path are entered."""
     data = np.frombuffer(block, np.uint8)
-    starts, ends = line_spans(data)
-    names = Texts.of(fields)
-    decoded = np.empty(len(data), np.uint8)
-    found = np.empty((np.count_nonzero(data == QUOTE) // 2, 4), np.int64)
-    verdicts = np.empty(len(starts), np.uint8)
-    present = np.zeros(len(fields), np.bool_)
-    path, stack = np.empty(len(names.data), np.uint8), np.empty((MAX_DEPTH + 1, 3), np.int64)
-    outputs = decoded, found, verdicts, present
-    found = found[: _scan(data, starts, ends, names.data, names.offsets, path, stack, *outputs)]
-    offsets = np.concatenate([[0], found[:, DECODED_END]])
-    texts = Texts(decoded[: offsets[-1]], offsets)
+    texts, found, verdicts, present = _values(data, fields, scalars=False)
+    groups = None
+    if by:
+        values, places, _, _ = _values(data, [by], scalars=True)
+        groups = first_of_each_row(values, places[:, ROW], len(verdicts))
 
     def in_raw(positions: Ints) -> Ints:
         strings = texts.rows_at(positions)
         raw = np.empty(len(positions), np.int64)
-        locate(data, found[strings, RAW_START], positions - offsets[strings], raw)
+        locate(data, found[strings, RAW_START], positions - texts.offsets[strings], raw)
         return raw
 
     def spliced(splices: Splices) -> Bytes:
         return splice(data, splices.moved(in_raw))
 
-    return Extract(texts, found[:, ROW], found[:, FIELD], verdicts, present, spliced)
+    return Extract(texts, found[:, ROW], found[:, FIELD], verdicts, present, spliced, groups)
+
+
+def _values(data: Bytes, fields: Sequence[str], scalars: bool) -> tuple[Texts, Ints, Bytes, Flags]:
+    starts, ends = line_spans(data)
+    names = Texts.of(fields)
+    decoded = np.empty(len(data), np.uint8)
+    found = np.empty(
+        (len(data) // 2 if scalars else np.count_nonzero(data == QUOTE) // 2, 4), np.int64
+    )
+    verdicts = np.empty(len(starts), np.uint8)
+    present = np.zeros(len(fields), np.bool_)
+    path, stack = np.empty(len(names.data), np.uint8), np.empty((MAX_DEPTH + 1, 3), np.int64)
+    outputs = decoded, found, verdicts, present, scalars
+    found = found[: _scan(data, starts, ends, names.data, names.offsets, path, stack, *outputs)]
+    offsets = np.concatenate([[0], found[:, DECODED_END]])
+    return Texts(decoded[: offsets[-1]], offsets), found, verdicts, present
 
 
 @helper
@@ -120,6 +131,7 @@ def _scan(
     found: Ints,
     verdicts: Bytes,
     present: Flags,
+    scalars: bool,  # whether numbers and booleans are wanted too
 ) -> int:
     """Fill the last four arrays, and return how many strings were found."""
     count = size = 0
@@ -186,9 +198,16 @@ def _scan(
                 stack[depth, OUTER_FIELD], stack[depth, PATH_LENGTH] = field, length
                 expected, just_opened = KEY if byte == OPEN_OBJECT else VALUE, True
             else:
-                at = _skip_scalar(data, at - 1, end)
+                start = at - 1
+                at = _skip_scalar(data, start, end)
                 if byte == LETTER_N and field >= 0:  # null
                     present[field] = True
+                elif scalars and field >= 0 and at <= end:
+                    for index in range(at - start):
+                        decoded[size + index] = data[start + index]
+                    size += at - start
+                    found[count, ROW], found[count, DECODED_END] = row, size
+                    count += 1
                 expected = AFTER_VALUE
         verdicts[row] = verdict
         if verdict != GOOD:

@@ -7,21 +7,22 @@ from itertools import chain
 from typing import IO, Any
 
 from hebspace_cli.edits import Splices
-from hebspace_cli.shards.engine.plan import Shard
 from hebspace_cli.shards.files import storage
-from hebspace_cli.shards.files.compression import Compressor, decompress, pack, split_codec
+from hebspace_cli.shards.files.compression import Compressor, decompress, pack
 from hebspace_cli.shards.files.failures import Unreadable
+from hebspace_cli.shards.files.names import split_codec
 from hebspace_cli.shards.formats import diagnosis, lines
 from hebspace_cli.shards.formats.batches import (
     BATCH_BYTES,
     MAX_RECORD_BYTES,
     Batch,
     Extract,
+    Input,
     Reading,
+    Totals,
 )
 from hebspace_cli.shards.formats.json_scan import extract_json
 from hebspace_cli.shards.formats.plain_text import Transcoder, extract_text
-from hebspace_cli.shards.review.tally import Tally
 
 COMPRESSED_CHUNK = 1 << 17
 
@@ -41,7 +42,7 @@ class LineWriter:
 
 
 class LineSource:
-    def __init__(self, file: IO[bytes], shard: Shard, reading: Reading) -> None:
+    def __init__(self, file: IO[bytes], shard: Input, reading: Reading) -> None:
         self._file, self._shard, self._reading = file, shard, reading
         self._format = shard.format  # until the first line that is not blank, perhaps unknown
         self._output_codec = split_codec(shard.target or "")[1]
@@ -106,6 +107,8 @@ class LineSource:
                 "--encoding is for plain text; convert JSONL with "
                 f"`iconv -f {self._reading.encoding} -t UTF-8`"
             )
+        if self._format == "text" and self._reading.by:
+            raise Unreadable(diagnosis.NO_FIELDS)
         if self._reading.format != "text":
             diagnosis.refuse_array(block, self._format == "jsonl")
         if self._format == "text" and not self._reading.format:
@@ -123,7 +126,8 @@ class LineSource:
     def _extract(self, block: bytes, first_row: int, is_json: bool) -> Extract:
         if not is_json and not self._shard.format:
             self._refuse_json(block, first_row)
-        extract = extract_json(block, self._reading.fields) if is_json else extract_text(block)
+        fields, by = self._reading.fields, self._reading.by
+        extract = extract_json(block, fields, by) if is_json else extract_text(block)
 
         def splice(splices: Splices) -> tuple[Any, Any]:
             data = extract.splice(splices)
@@ -132,23 +136,23 @@ class LineSource:
 
         return replace(extract, splice=splice)
 
-    def check(self, tally: Tally, every_field: bool) -> None:
+    def check(self, totals: Totals, every_field: bool) -> None:
         is_json = self._format == "jsonl"
-        bad, rows = tally.counts["bad_rows"], tally.counts["rows"]
+        bad, rows = totals.counts["bad_rows"], totals.counts["rows"]
         # ASCII rows are valid in any encoding, so they do not show that the file is UTF-8.
-        if bad and (bad == rows or not tally.counts["words"]):
-            self._refuse_unreadable(tally, bad == rows)
-        missing = [field for field in self._reading.fields if field not in tally.fields]
-        if is_json and rows and missing and (every_field or not tally.fields):
+        if bad and (bad == rows or not totals.counts["words"]):
+            self._refuse_unreadable(totals, bad == rows)
+        missing = [field for field in self._reading.fields if field not in totals.fields]
+        if is_json and rows and missing and (every_field or not totals.fields):
             first = next((row for _, row in diagnosis.json_objects(self._head)), {})
             raise diagnosis.missing_fields(missing, list(diagnosis.text_paths(first)))
 
-    def _refuse_unreadable(self, tally: Tally, every_row: bool) -> None:
+    def _refuse_unreadable(self, totals: Totals, every_row: bool) -> None:
         is_json = self._format == "jsonl"
         if diagnosis.WINDOWS_1255.search(self._head):
             raise diagnosis.wrong_encoding("Windows-1255", is_json)
         if every_row and is_json:
-            _, row, cause = tally.bad_rows[0]
+            _, row, cause = totals.bad_rows[0]
             raise diagnosis.why_no_json(self._head, f"line {row} is {cause}")
         if every_row:
             raise Unreadable(f"no line is {self._reading.encoding}; name the right --encoding")

@@ -29,6 +29,15 @@ def gather(data: Bytes, starts: Ints, ends: Ints) -> Gathered:
     return Gathered(Texts(copied[:size], offsets), valid, starts[valid])
 
 
+def first_of_each_row(values: Texts, rows: Ints, row_count: int) -> Texts:
+    """One text a row, empty where it has none, from values whose `rows` ascend."""
+    first = np.diff(rows, prepend=-1) > 0
+    sizes = np.diff(values.offsets)
+    kept = np.zeros(row_count + 1, np.int64)
+    kept[rows[first] + 1] = sizes[first]
+    return Texts(values.data[np.repeat(first, sizes)], np.cumsum(kept))
+
+
 @helper
 def sequence_width(data: Bytes, at: int, end: int) -> int:
     """The bytes in the non-ASCII character at `at`, or 0 if it is not valid UTF-8."""
