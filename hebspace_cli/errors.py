@@ -15,3 +15,8 @@ def require_extra(extra: str, *modules: str) -> None:
             f"this needs {', '.join(missing)}: in the hebspace checkout, "
             f'run pip install ".[{extra}]"'
         )
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")

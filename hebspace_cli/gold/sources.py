@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from hebspace_cli.errors import HebspaceError, require_extra
+from hebspace_cli.errors import HebspaceError, first_line, require_extra
 from hebspace_cli.gold.clean import read_paragraphs
 from hebspace_cli.gold.corrupt import corrupt_all, usable_sentences
 from hebspace_cli.gold.pairs import Pair, pair_of, read_pairs, read_rows
-from hebspace_cli.runtime.hub import first_line, is_hub_id
+from hebspace_cli.runtime.hub import is_hub_id
 
 SAMPLE = Path(__file__).with_name("sample.txt")
 # In the sample, this stands where a space is missing.

@@ -1,7 +1,5 @@
 """Loading a decoder, and the tokens that training and scoring both give it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,10 +10,11 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.llm.prompts import chat_messages, src_prompt
-from hebspace_cli.runtime.hub import first_line
+from hebspace_cli.training.pretrained import explaining, load, load_trained
 
 # For models with no fixed context, such as recurrent ones.
 DEFAULT_CONTEXT = 8192
+DECODER = "a decoder"
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Decoder:
     def chat_tokens(self, text: str) -> list[int]:
         if not self.tokenizer.chat_template:
             raise HebspaceError(f"{self.name}: has no chat template; use --format src")
-        with _loading(self.name):
+        with explaining(self.name, DECODER):
             return self.tokenizer.apply_chat_template(
                 chat_messages(text), add_generation_prompt=True, return_dict=False
             )
@@ -47,15 +46,10 @@ class Decoder:
         return first if first == [self.tokenizer.bos_token_id] else []
 
     def load_model(self, *, bf16: bool, device: str | None = None) -> Any:
-        with _loading(self.name):
-            model, report = AutoModelForCausalLM.from_pretrained(
-                self.name,
-                dtype=torch.bfloat16 if bf16 else torch.float32,
-                device_map=device,
-                output_loading_info=True,
-            )
-            if report["missing_keys"]:  # they would be random
-                raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
+        dtype = torch.bfloat16 if bf16 else torch.float32
+        model = load_trained(
+            AutoModelForCausalLM, self.name, "decoder", dtype=dtype, device_map=device
+        )
         own = model.generation_config.eos_token_id
         stops = {self.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])} - {None}
         # Greedy and nothing more: a chat model's repetition penalty would punish copying.
@@ -70,23 +64,10 @@ class Decoder:
 def open_decoder(name: str) -> Decoder:
     """Read a hub model's or a folder's tokenizer and size, and not yet its weights."""
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    with _loading(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False).get_text_config()
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    config = load(AutoConfig, name, DECODER).get_text_config()
+    tokenizer = load(AutoTokenizer, name, DECODER)
+    with explaining(name, DECODER):
         if tokenizer.eos_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
             raise ValueError("it has no tokenizer with a vocabulary and an end token")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return Decoder(name, tokenizer, getattr(config, "max_position_embeddings", DEFAULT_CONTEXT))
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise HebspaceError(f"{name}: too big for the GPU; serve it and use --endpoint") from None
-    except Exception as error:  # each file's reader has its own classes, `Exception` among them
-        raise HebspaceError(
-            f"{name}: cannot use it ({first_line(error)}); give the hub id or folder of a decoder"
-        ) from None

@@ -10,10 +10,9 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hebspace_cli.errors import HebspaceError
+from hebspace_cli.errors import HebspaceError, first_line
 from hebspace_cli.gold.clean import OPENERS, read_lines
 from hebspace_cli.gold.pairs import read_rows
-from hebspace_cli.runtime.hub import first_line
 
 LONGEST = 20_000  # characters; a longer document is cut into parts, which keeps memory flat
 SUFFIXES = (".txt", ".jsonl", ".json", ".ndjson", ".parquet")

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from hebspace_cli.training import runs
-from hebspace_cli.training.pretrained import IGNORED
+from hebspace_cli.training.pretrained import IGNORED, load
 from hebspace_cli.training.pretraining.architecture import new_model
 from hebspace_cli.training.pretraining.documents import Corpus
 from hebspace_cli.training.pretraining.masking import Masker
@@ -41,7 +41,7 @@ def pretrain(
     with runs.main_only() as main:
         if main:
             prepare(corpus, recipe, seed, prepared)
-    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(prepared)
+    tokenizer = load(transformers.PreTrainedTokenizerFast, str(prepared))
     train, validation = load_sequences(prepared)
 
     transformers.set_seed(seed)
