@@ -12,6 +12,7 @@ import click
 
 from hebspace_cli.cli.options import fixer_options
 from hebspace_cli.runtime.machine import usable_cores
+from hebspace_cli.shards.formats.registry import FORMATS
 
 if TYPE_CHECKING:
     from hebspace_cli.fixer import Fixer
@@ -40,7 +41,7 @@ def _check_encoding(_ctx: click.Context, _option: click.Parameter, name: str) ->
 )
 @click.option(
     "--format",
-    type=click.Choice(["jsonl", "parquet", "text"]),
+    type=click.Choice(list(FORMATS)),
     help="The input's format.  [default: by extension, else by content]",
 )
 @click.option(

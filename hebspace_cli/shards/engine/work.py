@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.shards.engine.joining import find_together
@@ -13,6 +13,7 @@ from hebspace_cli.shards.engine.pool import Task
 from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.formats.batches import BATCH_BYTES, Batch, Reading, Source
+from hebspace_cli.shards.formats.opening import open_source
 from hebspace_cli.shards.review.changes import BatchEdits, Change
 from hebspace_cli.shards.review.tally import Tally, count
 
@@ -79,8 +80,8 @@ def tasks(
 def _steps(job: Job, reading: Reading) -> Iterator[Step]:
     failure = None
     try:
-        with storage.open_input(job.shard.source) as file:
-            job.source = source = _open_source(file, job.shard, reading)
+        with open_source(job.shard.input, reading) as source:
+            job.source = source
             for batch in source.batches():
                 if job.dropped:
                     break
@@ -88,16 +89,6 @@ def _steps(job: Job, reading: Reading) -> Iterator[Step]:
     except Exception as error:
         failure = error
     yield Step(job, failure)
-
-
-def _open_source(file: IO[bytes], shard: Shard, reading: Reading) -> Source:
-    if shard.format == "parquet":
-        from hebspace_cli.shards.formats.parquet.source import ParquetSource
-
-        return ParquetSource(file, shard, reading)
-    from hebspace_cli.shards.formats.line_source import LineSource
-
-    return LineSource(file, shard, reading)
 
 
 def _fix(bundle: list[Step], fixer: Fixer, reading: Reading, wanted: Wanted) -> list[Result]:
