@@ -31,8 +31,12 @@ def command(model: str, output: Path, calibrate: Sequence[str], ner: bool) -> No
     refuse_existing(output)
     pairs = [pair for path in calibrate for pair in read_pairs(path)]
     prepare_export(model)
-    from hebspace_cli.training.export.hub import export_hub
+    from hebspace_cli.gold import calibrate as calibration
+    from hebspace_cli.training.export.hub import staged, write_hub_model
 
-    folder = export_hub(model, output, task=NER if ner else SPACES, calibration=pairs)
+    with staged(output) as staging:
+        folder = write_hub_model(model, staging, task=NER if ner else SPACES)
+        if pairs:
+            folder = calibration.calibrate(folder, pairs)
     use = f"--ner-model {output}" if ner else f"--model {output}, threshold {folder.threshold}"
     click.echo(f"Exported {folder.name} and checked it against torch. Use it as {use}.", err=True)

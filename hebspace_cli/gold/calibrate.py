@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.edits import Edit
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.fixer import Fixer
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import measures
+from hebspace_cli.runtime.folder import ModelFolder, write_manifest
+from hebspace_cli.runtime.machine import usable_cores
+from hebspace_cli.spacing.scorers import for_one_batch
 from hebspace_cli.spacing.splits import logit, sigmoid
-from hebspace_cli.text.batch import Spans, Texts
-
-if TYPE_CHECKING:
-    from hebspace_cli.fixer import Fixer
+from hebspace_cli.text.batch import Texts
 
 THRESHOLDS = (
     *(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98),
@@ -36,19 +36,20 @@ class Point:
     wrong_per_10k: float
 
 
-@dataclass
-class _Remembered:
-    """A hub model's scores for one batch, which are slow and do not depend on the threshold."""
+def calibrate(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
+    """Store the threshold that suits `pairs`, with the screen and filters on as in `fix`."""
+    fixer = Fixer(model=folder.path, threads=usable_cores())
+    return write_manifest(
+        folder.path,
+        name=folder.name,
+        kind=folder.kind,
+        threshold=choose_threshold(pairs, graded_edits(fixer, [pair.input for pair in pairs])),
+        settings=folder.settings,
+        files=folder.checksums,
+    )
 
-    scorer: Any
-    scores: Any = None
 
-    def score(self, texts: Texts, words: Spans | None) -> Any:
-        self.scores = self.scores or self.scorer.score(texts, words)
-        return self.scores
-
-
-def graded_edits(fixer: "Fixer", texts: Sequence[str]) -> list[list[Edit]]:
+def graded_edits(fixer: Fixer, texts: Sequence[str]) -> list[list[Edit]]:
     """Each text's edits, scored by the highest threshold at which `fixer` makes them.
 
     The model's own score would not do: the filters' bars, and which gaps get a second look,
@@ -58,9 +59,7 @@ def graded_edits(fixer: "Fixer", texts: Sequence[str]) -> list[list[Edit]]:
     graded: list[dict[int, Edit]] = [{} for _ in texts]
     for start in range(0, len(texts), BATCH_ROWS):
         batch = Texts.of(texts[start : start + BATCH_ROWS])
-        scorer: Any = pipeline.scorer
-        if hasattr(scorer, "model"):
-            scorer = replace(scorer, model=_Remembered(scorer.model))
+        scorer = for_one_batch(pipeline.scorer)
         for threshold, above in pairwise((*THRESHOLDS, 1.0)):
             found = replace(pipeline, threshold=threshold, scorer=scorer).find(batch).by_text(batch)
             for row, edits in enumerate(found, start):

@@ -1,20 +1,20 @@
-"""An exported token classifier on text of any length, aligned by character offsets."""
+"""An exported token classifier on text of any length."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.network import Ids, Probabilities, open_network
+from hebspace_cli.runtime.tokenizer import TOKENIZER, Tokenizer
 
 Offsets = NDArray[np.int64]
+# From a text, its tokens and some offsets: the token that answers for each offset, or -1.
+Align = Callable[[str, Ids, Offsets], Offsets]
 
-TOKENIZER = "tokenizer.json"
 LONGEST_WINDOW = 2048  # attention costs the square of it, and the paper's model stops there
 MARGIN = 128  # characters of context on each side of what a window answers for
 TOKENIZED_AT_ONCE = 256
@@ -33,42 +33,36 @@ class Window:
 class TokenClassifier:
     """Thread-safe."""
 
-    def __init__(self, folder: ModelFolder, device: str, threads: int) -> None:
+    def __init__(
+        self, folder: ModelFolder, device: str, threads: int, aligner: Callable[[Tokenizer], Align]
+    ) -> None:
         self.labels: list[str] = folder.settings["labels"]
         self.network = open_network(folder, device, threads)
-        self._tokenizer = Tokenizer.from_file(str(folder.file(TOKENIZER)))
-        self._tokenizer.encode_special_tokens = True  # a "[SEP]" in the corpus is only text
+        self._tokenizer = Tokenizer(folder.file(TOKENIZER))
+        self._align = aligner(self._tokenizer)
         self._positions = min(folder.settings["positions"], LONGEST_WINDOW)
+        self._room = self._positions - len(self._tokenizer.encode([""])[0])
 
     def classify(
-        self,
-        text: str,
-        starts: Offsets,
-        ends: Offsets,
-        wanted: Offsets,
-        *,
-        sparse: bool,
-        by_word: bool = False,
+        self, text: str, starts: Offsets, ends: Offsets, wanted: Offsets, *, sparse: bool
     ) -> Probabilities:
         """Label probabilities at the ascending offsets `wanted`; zeros where there is no token.
 
-        Each passage `text[start:end]` that holds a wanted offset is read on its own. `by_word`
-        takes the first token of the word instead, which is the one that NER models learn. `sparse`
-        says that such passages are few as a rule.
+        Each passage `text[start:end]` that holds a wanted offset is read on its own. `sparse` says
+        that such passages are few as a rule.
         """
         found = np.zeros((len(wanted), len(self.labels)), np.float32)
-        size = self._positions - self._tokenizer.num_special_tokens_to_add(False)
         bounds = np.stack([starts, ends, *np.searchsorted(wanted, [starts, ends])], axis=1)
         passages = (Window(*row) for row in bounds[bounds[:, 2] < bounds[:, 3]].tolist())
-        windows = chain.from_iterable(_cut(passage, size, wanted) for passage in passages)
+        windows = chain.from_iterable(_cut(passage, self._room, wanted) for passage in passages)
 
         def rows() -> Iterator[tuple[tuple[Offsets, Offsets], Ids]]:
-            for window, encoding in self._encode(text, windows, wanted):
-                tokens = _tokens_at(encoding, wanted[window.first : window.last] - window.start)
+            for window, ids in self._encode(text, windows, wanted):
+                offsets = wanted[window.first : window.last] - window.start
+                tokens = self._align(text[window.start : window.end], ids, offsets)
                 known = np.flatnonzero(tokens >= 0)
                 if len(known):
-                    chosen = _word_starts(encoding, tokens[known]) if by_word else tokens[known]
-                    yield (window.first + known, chosen), encoding.ids
+                    yield (window.first + known, tokens[known]), ids
 
         for (indexes, tokens), probabilities in self.network.run(rows(), sparse=sparse):
             found[indexes] = probabilities[tokens]
@@ -76,13 +70,13 @@ class TokenClassifier:
 
     def _encode(
         self, text: str, windows: Iterable[Window], wanted: Offsets
-    ) -> Iterator[tuple[Window, Any]]:
+    ) -> Iterator[tuple[Window, Ids]]:
         windows = iter(windows)
         while some := list(islice(windows, TOKENIZED_AT_ONCE)):
-            encodings = self._tokenizer.encode_batch([text[w.start : w.end] for w in some])
-            for window, encoding in zip(some, encodings, strict=True):
-                if len(encoding) <= self._positions:
-                    yield window, encoding
+            rows = self._tokenizer.encode([text[w.start : w.end] for w in some])
+            for window, ids in zip(some, rows, strict=True):
+                if len(ids) <= self._positions:
+                    yield window, ids
                 elif (size := window.end - window.start) > 1:
                     # One character can be several tokens: an ellipsis is three.
                     yield from self._encode(text, _cut(window, size * 2 // 3, wanted), wanted)
@@ -104,19 +98,3 @@ def _cut(whole: Window, size: int, wanted: Offsets) -> Iterator[Window]:
         if first < last:
             start = min(max(core - margin, whole.start), whole.end - size)
             yield Window(start, start + size, first, last)
-
-
-def _tokens_at(encoding: Any, offsets: Offsets) -> Offsets:
-    """The first token that covers each character, or -1."""
-    spans = np.fromiter(chain.from_iterable(encoding.offsets), np.int64, 2 * len(encoding))
-    if not len(spans):
-        return np.full(len(offsets), -1)
-    ends = np.maximum.accumulate(spans[1::2])  # special tokens claim (0, 0)
-    tokens = np.searchsorted(ends, offsets, side="right")
-    covered = (tokens < len(ends)) & (spans[::2].take(tokens, mode="clip") <= offsets)
-    return np.where(covered, tokens, -1)
-
-
-def _word_starts(encoding: Any, tokens: Offsets) -> Offsets:
-    words = map(encoding.token_to_word, tokens.tolist())
-    return np.array([encoding.word_to_tokens(word)[0] for word in words])

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError, require_extra
@@ -15,10 +16,13 @@ PAPER_THRESHOLD = 0.9
 # The paper chose its threshold on text with 150 times as many missing spaces as a crawl.
 UNCALIBRATED_THRESHOLD = 0.98
 
-# What a token classifier is for.
+# What a model is for, and the option that takes it.
 SPACES, NER, JUDGE = "spaces", "ner", "judge"
+OPTIONS = {SPACES: "--model", NER: "--ner-model", JUDGE: "--judge"}
 # The layout of a folder of kind "hub". Raising it exports cached models again.
 LAYOUT = 1
+
+Export = Callable[[str, Path, str], object]  # writes a named model to a new folder, for a task
 
 log = logging.getLogger(__name__)
 
@@ -27,22 +31,27 @@ def is_hub_id(name: str) -> bool:
     return HUB_ID.fullmatch(name) is not None and not Path(name).exists()
 
 
-def first_line(error: BaseException) -> str:
-    """Another library's error, short enough to quote in ours."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")
-
-
 def resolve_model(name: str | Path | None, task: str = SPACES) -> ModelFolder:
+    def export(name: str, folder: Path, task: str) -> None:
+        from hebspace_cli.training.export.hub import export_hub
+
+        export_hub(name, folder, task)
+
+    return find_model(name, task, export)
+
+
+def find_model(name: str | Path | None, task: str, export: Export) -> ModelFolder:
     """The bundled model, a folder that hebspace wrote, or a hub id or Transformers folder."""
     if name is None or (name == BUNDLED and is_hub_id(BUNDLED)):
         folder = open_folder(None)
     elif (Path(name) / MANIFEST).is_file():
         folder = open_folder(name)
     else:
-        folder = _exported(str(name), task)
-    if folder.settings.get("task", SPACES) != task:
-        option = "--ner-model" if task == SPACES else "--model"
-        raise HebspaceError(f"{name}: made for another job; give it as {option}")
+        folder = _exported(str(name), task, export)
+    if (made_for := folder.settings.get("task", SPACES)) != task:
+        if made_for not in OPTIONS:
+            raise HebspaceError(f"{name}: exported by a newer hebspace; upgrade hebspace")
+        raise HebspaceError(f"{name}: made for another job; give it as {OPTIONS[made_for]}")
     if folder.kind == "hub" and folder.settings.get("layout") != LAYOUT:
         raise HebspaceError(f"{name}: exported by another version of hebspace; export it again")
     return folder
@@ -57,15 +66,12 @@ def prepare_export(name: str) -> None:
     require_extra("train", "torch", "transformers", "onnx", "onnxscript")
 
 
-def _exported(name: str, task: str) -> ModelFolder:
+def _exported(name: str, task: str, export: Export) -> ModelFolder:
     cached = cache_dir() / "models" / _cache_key(name, task)
     if not (cached / MANIFEST).is_file():
         prepare_export(name)
         log.info("Exporting %s to ONNX in %s. This happens once.", name, cached)
-        # Against the direction of imports, and late, so that only the first run needs torch.
-        from hebspace_cli.training.export.hub import export_hub
-
-        export_hub(name, cached, task=task)
+        export(name, cached, task)
     return open_folder(cached)
 
 

@@ -11,10 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.errors import HebspaceError
+from hebspace_cli.errors import HebspaceError, first_line
 from hebspace_cli.runtime.devices import NoGpuError, card_name, gpu_index
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.hub import first_line
 from hebspace_cli.runtime.session import open_session, require_gpu
 
 Key = TypeVar("Key")

@@ -8,10 +8,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from hebspace_cli.errors import HebspaceError
+from hebspace_cli.errors import HebspaceError, first_line
 from hebspace_cli.runtime import devices
 from hebspace_cli.runtime.devices import NoGpuError
-from hebspace_cli.runtime.hub import first_line
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 INSTALL_GPU = 'in the hebspace checkout, run pip install ".[gpu]"'

@@ -1,10 +1,21 @@
 """The scorer for a model and its options. Hub models are imported late: they load tokenizers."""
 
-from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.spacing.bundled.scorer import BundledScorer
 from hebspace_cli.spacing.splits import Scorer
+
+
+@runtime_checkable
+class SlowScorer(Scorer, Protocol):
+    def remembering(self) -> Scorer:
+        """A copy for one batch, which runs its model once however many thresholds are tried."""
+
+
+def for_one_batch(scorer: Scorer) -> Scorer:
+    """A scorer to call on one batch at many thresholds."""
+    return scorer.remembering() if isinstance(scorer, SlowScorer) else scorer
 
 
 def open_scorer(
@@ -12,14 +23,13 @@ def open_scorer(
     bundled: BundledScorer,
     *,
     raw: bool,
-    judge: str | Path | None,
+    judge: ModelFolder | None,
     device: str,
     threads: int,
 ) -> Scorer:
     """`bundled` is `folder`'s own scorer or, for a hub model, the one that screens for it."""
     if folder.kind != "hub":
         return bundled
-    from hebspace_cli.spacing.hub.scorer import HubScorer, RawScorer, ScreenedScorer
+    from hebspace_cli.spacing.hub.scorer import GapModel, HubScorer
 
-    model = HubScorer(folder, device, threads)
-    return RawScorer(model) if raw else ScreenedScorer(model, bundled)
+    return HubScorer(GapModel(folder, device, threads), None if raw else bundled)

@@ -12,6 +12,7 @@ import numpy as np
 import transformers
 
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.gold.calibrate import calibrate
 from hebspace_cli.gold.corrupt import corrupt_all
 from hebspace_cli.gold.pairs import Pair, read_pairs
 from hebspace_cli.gold.score import measures
@@ -62,7 +63,7 @@ def fine_tune(
     # Apart from the run, so that another calibration needs no more training.
     with runs.main_only() as main:
         if main and labelled:
-            export_hub.calibrate(open_folder(output), labelled)
+            calibrate(open_folder(output), labelled)
     return run.metrics | {"threshold": open_folder(output).threshold}
 
 

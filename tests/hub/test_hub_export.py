@@ -10,7 +10,7 @@ from hebspace_cli import HebspaceError
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.hub import resolve_model
 from hebspace_cli.runtime.network import FULL, HALF
-from hebspace_cli.spacing.hub.scorer import HubScorer
+from hebspace_cli.spacing.hub.scorer import GapModel
 from hebspace_cli.training.export import hub as export_hub
 from hebspace_cli.training.export.tracing import export_onnx
 
@@ -125,7 +125,7 @@ def test_two_exports_to_one_cache_leave_one_whole_model(sources, tmp_path):
         export_hub.write_hub_model(str(sources["ayin"]), slower)
         faster = export_hub.export_hub(str(sources["ayin"]), tmp_path / "model")
     assert list(tmp_path.iterdir()) == [faster.path]
-    assert HubScorer(faster, "cpu").device == "cpu"
+    assert GapModel(faster, "cpu").device == "cpu"
 
 
 @pytest.mark.parametrize("file", [FULL, f"{FULL}.data", "tokenizer.json", "probe.json"])
@@ -135,7 +135,7 @@ def test_a_damaged_export_is_refused(exported, tmp_path, file):
         damaged.seek(200)
         damaged.write(b"\xff\xff")
     with pytest.raises(HebspaceError, match=f"{file}: missing or damaged"):
-        HubScorer(resolve_model(folder), "cpu")
+        GapModel(resolve_model(folder), "cpu")
 
 
 @pytest.mark.parametrize("name", ["./no-such-folder", "/no/such/folder", "a/b/c", "two words"])

@@ -9,7 +9,7 @@ from tiny_hub_models import HEBREW, POSITIONS
 
 from hebspace_cli.evaluation import torch_baselines
 from hebspace_cli.spacing.hub.ner import HubNer
-from hebspace_cli.spacing.hub.scorer import HubScorer
+from hebspace_cli.spacing.hub.scorer import GapModel
 from hebspace_cli.text.batch import Spans, Texts
 from hebspace_cli.text.patterns import GAP
 from hebspace_cli.training.export.hub import load_classifier
@@ -57,7 +57,7 @@ def scores(scorer, strings, words=None):
 def test_onnx_scores_as_torch_does(sources, exported, name, baseline):
     peer = getattr(torch_baselines, baseline)(str(sources[name]), "cpu")
     expected = torch_baselines.find_edits(peer, AWKWARD, 0.0)
-    found = scores(HubScorer(exported[name], "cpu"), AWKWARD)
+    found = scores(GapModel(exported[name], "cpu"), AWKWARD)
     for ours, theirs in zip(found, expected, strict=True):
         assert ours == pytest.approx({edit.offset: edit.score for edit in theirs}, abs=1e-4)
     assert np.std([chance for each in found for chance in each.values()]) > 0.05
@@ -71,7 +71,7 @@ def test_a_long_line_scores_as_torch_does_on_overlapping_windows(sources, export
     with torch.inference_mode():
         ids = torch.tensor(encoder.tokenizer(windows)["input_ids"])
         chances = model(input_ids=ids).logits.softmax(-1)[:, 1:-1, 1].numpy()
-    (found,) = scores(HubScorer(exported["bert"], "cpu"), [text])
+    (found,) = scores(GapModel(exported["bert"], "cpu"), [text])
     assert list(found) == [match.start() for match in GAP.finditer(text)]
     for at, chance in found.items():
         with_context = [
@@ -85,7 +85,7 @@ def test_a_long_line_scores_as_torch_does_on_overlapping_windows(sources, export
 @pytest.mark.parametrize("seed", range(3))
 def test_every_gap_is_scored_at_its_own_letter_across_seams(exported, seed):
     strings = [*AWKWARD, *random_texts(seed, 30, 600), "…אע" * 200, "אע" * 500, "😀" * 99 + "אע"]
-    found = scores(HubScorer(exported["ayin"], "cpu"), strings)
+    found = scores(GapModel(exported["ayin"], "cpu"), strings)
     for string, chances in zip(strings, found, strict=True):
         assert list(chances) == [match.start() for match in GAP.finditer(string)]
         assert all((chance > 0.9) == (string[at] == "ע") for at, chance in chances.items())
@@ -94,17 +94,17 @@ def test_every_gap_is_scored_at_its_own_letter_across_seams(exported, seed):
 
 @pytest.mark.parametrize("words", [None, r"\S{6,}"])
 def test_a_text_scores_the_same_in_any_batch_and_thread(exported, words):
-    scorer = HubScorer(exported["bert"], "cpu")
+    scorer = GapModel(exported["bert"], "cpu")
     strings = random_texts(1, 150, 90)
     with ThreadPoolExecutor(4) as workers:
         alone = list(workers.map(lambda string: scores(scorer, [string], words)[0], strings))
     assert sum(map(len, alone)) > 1000
     assert scores(scorer, strings, words) == alone
-    assert scores(HubScorer(exported["bert"], "cpu", threads=2), strings, words) == alone
+    assert scores(GapModel(exported["bert"], "cpu", threads=2), strings, words) == alone
 
 
 def test_a_suspect_is_scored_from_its_whole_sentence_and_nothing_else(exported):
-    scorer = HubScorer(exported["bert"], "cpu")
+    scorer = GapModel(exported["bert"], "cpu")
     before, sentence = "זה משפט ראשון. ", "אמרתי שלוםעולם לכל מי שבא."
     (whole,) = scores(scorer, [sentence])
     (found,) = scores(scorer, [f"{before}{sentence} וזה אחרון"], "שלוםעולם")
@@ -122,7 +122,7 @@ def test_a_suspect_is_scored_from_its_whole_sentence_and_nothing_else(exported):
     ],
 )
 def test_other_forms_of_a_character_score_as_the_plain_one(exported, variant):
-    scorer = HubScorer(exported["roberta"], "cpu")
+    scorer = GapModel(exported["roberta"], "cpu")
     plain, other = scores(scorer, ["הג'ירפה אמרה שלוםעולם", variant], r"\S+$")
     assert list(other.values()) == list(plain.values())
     assert all(variant[at] in HEBREW for at in other)
@@ -130,7 +130,7 @@ def test_other_forms_of_a_character_score_as_the_plain_one(exported, variant):
 
 def test_special_tokens_in_the_corpus_are_text(exported):
     # RoBERTa would number its positions differently after a real padding token.
-    scorer = HubScorer(exported["roberta"], "cpu")
+    scorer = GapModel(exported["roberta"], "cpu")
     (with_text,) = scores(scorer, ["<pad> שלום"])
     (same_tokens,) = scores(scorer, ["@pad@ שלום"])
     assert with_text == same_tokens
@@ -139,13 +139,13 @@ def test_special_tokens_in_the_corpus_are_text(exported):
 @pytest.mark.parametrize("words", [None, "שלום"])
 @pytest.mark.parametrize("strings", [[], [""], ["no Hebrew", "א"]])
 def test_nothing_to_score(exported, strings, words):
-    assert scores(HubScorer(exported["bert"], "cpu"), strings, words) == [{} for _ in strings]
+    assert scores(GapModel(exported["bert"], "cpu"), strings, words) == [{} for _ in strings]
 
 
 def test_ner_judges_a_word_by_its_first_token_and_ignores_dates(exported):
     marked = "😀 " + "עוד מלה " * 30 + "מר גוֹלְדבר|ג בא בתחילת ינוארה|זה. ואז הל|ך אל גולד|מן"
     pieces = marked.split("|")
     positions = np.cumsum([len(piece.encode()) for piece in pieces[:-1]])
-    ner = HubNer(exported["ner"].path, "cpu")
+    ner = HubNer(exported["ner"], "cpu")
     inside = ner.inside_entity(Texts.of(["".join(pieces)]), positions)
     assert inside.tolist() == [True, False, False, True]

@@ -43,7 +43,7 @@ class Characters:
     def gaps(self) -> Ints:
         """Each letter that directly follows a Hebrew word, which may end in a mark or geresh."""
         letter, mark, geresh = (
-            _members(kind).take(self.codes, mode="clip") for kind in (LETTER, MARK, GERESH)
+            members(kind).take(self.codes, mode="clip") for kind in (LETTER, MARK, GERESH)
         )
         first = np.zeros(len(self.codes) + 1, np.bool_)
         first[self.rows] = True
@@ -75,7 +75,7 @@ class Characters:
 
 
 @cache
-def _members(pattern: str) -> Flags:
+def members(pattern: str) -> Flags:
     everything = "".join(map(chr, range(TABLE_SIZE)))
     members = np.zeros(TABLE_SIZE, np.bool_)
     members[[match.start() for match in re.finditer(pattern, everything)]] = True

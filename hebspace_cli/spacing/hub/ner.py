@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from hebspace_cli.runtime.classifier import TokenClassifier
+from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.hub import NER, resolve_model
+from hebspace_cli.spacing.hub.alignment import WordStarts
 from hebspace_cli.spacing.hub.characters import Characters
 from hebspace_cli.text.batch import Flags, Ints, Texts
 
@@ -19,9 +21,11 @@ NOT_A_NAME = re.compile(
 class HubNer:
     """Thread-safe."""
 
-    def __init__(self, name: str | Path, device: str = "auto", threads: int = 1) -> None:
-        self.folder = resolve_model(name, NER)
-        self._classifier = TokenClassifier(self.folder, device, threads)
+    def __init__(
+        self, folder: ModelFolder | str | Path, device: str = "auto", threads: int = 1
+    ) -> None:
+        folder = folder if isinstance(folder, ModelFolder) else resolve_model(folder, NER)
+        self._classifier = TokenClassifier(folder, device, threads, WordStarts)
         self._names = [not NOT_A_NAME.fullmatch(label) for label in self._classifier.labels]
 
     def inside_entity(self, texts: Texts, positions: Ints) -> Flags:
@@ -31,7 +35,5 @@ class HubNer:
         characters = Characters.of(texts, plain=True)
         wanted = np.searchsorted(characters.positions, positions)
         starts, ends = characters.sentences(wanted)
-        found = self._classifier.classify(
-            characters.text, starts, ends, wanted, sparse=True, by_word=True
-        )
+        found = self._classifier.classify(characters.text, starts, ends, wanted, sparse=True)
         return found[:, self._names].sum(axis=1) > 0.5

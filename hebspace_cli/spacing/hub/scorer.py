@@ -6,9 +6,9 @@ import numpy as np
 
 from hebspace_cli.runtime.classifier import TokenClassifier
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.spacing.bundled.scorer import BundledScorer
+from hebspace_cli.spacing.hub.alignment import Letters
 from hebspace_cli.spacing.hub.characters import Characters
-from hebspace_cli.spacing.splits import Splits, logit
+from hebspace_cli.spacing.splits import Scorer, Splits, logit
 from hebspace_cli.text.batch import Floats, Ints, Spans, Texts
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
@@ -17,11 +17,11 @@ SPACE_BEFORE = 1  # the label
 LIKELY_GAP = -1.0  # the logit from which a hub model reads a word's sentence
 
 
-class HubScorer:
+class GapModel:
     """Thread-safe."""
 
     def __init__(self, folder: ModelFolder, device: str = "auto", threads: int = 1) -> None:
-        self._classifier = TokenClassifier(folder, device, threads)
+        self._classifier = TokenClassifier(folder, device, threads, Letters)
         self.device = self._classifier.network.device
 
     def score(self, texts: Texts, words: Spans | None) -> tuple[Ints, Floats]:
@@ -48,39 +48,42 @@ class HubScorer:
 
 
 @dataclass(frozen=True)
-class RawScorer:
-    """The paper's system: the model reads every line."""
+class HubScorer:
+    """With no `screen` it is the paper's system: the model reads every line.
 
-    model: HubScorer
+    With one, the model reads only the sentences in which the screen suspects a word.
+    """
+
+    model: GapModel
+    screen: Scorer | None
 
     @property
     def device(self) -> str:
         return self.model.device
 
     def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
-        return _splits(parsed, *self.model.score(parsed.texts, None))
+        suspects = _suspects(self.screen, parsed, ruled) if self.screen else None
+        positions, scores = self.model.score(parsed.texts, suspects)
+        places = parsed.places(positions)
+        words = np.searchsorted(parsed.words.starts, places, side="right") - 1
+        return Splits(places, words.astype(np.int32), logit(scores))
+
+    def remembering(self) -> Scorer:
+        return _Remembering(self.model, self.screen, [])
 
 
 @dataclass(frozen=True)
-class ScreenedScorer:
-    """The model reads only the sentences in which the bundled one suspects a word."""
-
-    model: HubScorer
-    screen: BundledScorer
-
-    @property
-    def device(self) -> str:
-        return self.model.device
+class _Remembering(HubScorer):
+    found: list[Splits]  # they do not depend on the threshold
 
     def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
-        likely = self.screen.score(parsed, ruled, LIKELY_GAP)
-        suspects = np.unique(likely.words[likely.logits >= LIKELY_GAP])
-        starts, ends = parsed.words.starts[suspects], parsed.words.ends[suspects]
-        spans = Spans(parsed.positions(starts), parsed.positions(ends))
-        return _splits(parsed, *self.model.score(parsed.texts, spans))
+        if not self.found:
+            self.found.append(super().score(parsed, ruled, lowest))
+        return self.found[0]
 
 
-def _splits(parsed: Parsed, positions: Ints, scores: Floats) -> Splits:
-    places = parsed.places(positions)
-    words = np.searchsorted(parsed.words.starts, places, side="right") - 1
-    return Splits(places, words.astype(np.int32), logit(scores))
+def _suspects(screen: Scorer, parsed: Parsed, ruled: Indexes) -> Spans:
+    likely = screen.score(parsed, ruled, LIKELY_GAP)
+    suspects = np.unique(likely.words[likely.logits >= LIKELY_GAP])
+    starts, ends = parsed.words.starts[suspects], parsed.words.ends[suspects]
+    return Spans(parsed.positions(starts), parsed.positions(ends))

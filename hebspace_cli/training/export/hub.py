@@ -3,7 +3,6 @@
 import json
 import logging
 import shutil
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,16 +14,16 @@ import transformers
 from tokenizers import Tokenizer
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.fixer import Fixer
-from hebspace_cli.gold.calibrate import choose_threshold, graded_edits
-from hebspace_cli.gold.pairs import Pair
-from hebspace_cli.runtime.classifier import LONGEST_WINDOW, TOKENIZER
+from hebspace_cli.gold.calibrate import calibrate  # noqa: F401
+from hebspace_cli.runtime.atomic import replacing
+from hebspace_cli.runtime.classifier import LONGEST_WINDOW
 from hebspace_cli.runtime.folder import MANIFEST, ModelFolder, open_folder, write_manifest
-from hebspace_cli.runtime.hub import LAYOUT, NER, SPACES, UNCALIBRATED_THRESHOLD, first_line
+from hebspace_cli.runtime.hub import LAYOUT, NER, SPACES, UNCALIBRATED_THRESHOLD
 from hebspace_cli.runtime.network import FULL, HALF, PROBE, WEIGHTS, Network
+from hebspace_cli.runtime.tokenizer import TOKENIZER
 from hebspace_cli.training.export.bert import bert_graph, has_bert_layout
 from hebspace_cli.training.export.tracing import trace
-from hebspace_cli.training.pretrained import open_encoder
+from hebspace_cli.training.pretrained import load_trained, open_encoder
 
 # Of unequal lengths, so that the check covers padding.
 PROBE_TEXTS = ("דנה נסעה לחיפהברכבת של 8:15… ושָׁכְחָה את התיק 🙂", "בוקרטוב לכולם")
@@ -43,14 +42,10 @@ class _Logits(torch.nn.Module):
         return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
 
 
-def export_hub(
-    name: str, folder: Path, *, task: str = SPACES, calibration: Sequence[Pair] = ()
-) -> ModelFolder:
+def export_hub(name: str, folder: Path, task: str = SPACES) -> ModelFolder:
     """Make the new folder `folder`, which appears whole or not at all."""
     with staged(folder) as staging:
         write_hub_model(name, staging, task=task)
-        if calibration:
-            calibrate(open_folder(staging), calibration)
     return open_folder(folder)
 
 
@@ -108,25 +103,10 @@ def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFold
     return seal()
 
 
-def calibrate(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
-    """Store the threshold that suits `pairs`, with the screen and filters on as in `fix`."""
-    fixer = Fixer(model=folder.path, threads=torch.get_num_threads())
-    return write_manifest(
-        folder.path,
-        name=folder.name,
-        kind=folder.kind,
-        threshold=choose_threshold(pairs, graded_edits(fixer, [pair.input for pair in pairs])),
-        settings=folder.settings,
-        files=folder.checksums,
-    )
-
-
 def load_classifier(name: str, task: str = SPACES) -> tuple[Any, Any]:
     """The trained model and its `Encoder`, or the reason why it cannot do `task`."""
-    with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
     encoder = open_encoder(name)
-    labels = list(config.id2label.values())
+    labels = list(encoder.config.id2label.values())
     if task == NER and "O" not in labels:
         raise HebspaceError(f"{name}: has no label O, so it is not an NER model; give one that is")
     if task == SPACES:
@@ -136,32 +116,20 @@ def load_classifier(name: str, task: str = SPACES) -> tuple[Any, Any]:
                 f"{name}: has {len(labels)} labels; give a model with two, "
                 "the second meaning a space before the character"
             )
-    with _loading(name):
-        model, report = transformers.AutoModelForTokenClassification.from_pretrained(
-            name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-        )
-    # Transformers fills in missing weights at random, and the result would be noise.
-    if missing := sorted(report["missing_keys"]):
-        raise HebspaceError(
-            f"{name}: not a trained token classifier, as it has no {missing[0]}; "
-            "fine-tune it first, say with hebspace train --base"
-        )
-    return model.eval(), encoder
+    head = transformers.AutoModelForTokenClassification
+    return load_trained(head, name, "token classifier", dtype=torch.float32).eval(), encoder
 
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A temporary folder that becomes `folder`, unless another process gets there first."""
-    staging = folder.resolve().with_name(f".{folder.resolve().name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        staging.mkdir(parents=True)
-        yield staging
-        staging.replace(folder.resolve())
+        with replacing(folder.resolve()) as staging:
+            staging.mkdir(parents=True)
+            yield staging
     except OSError as error:
         if not (folder / MANIFEST).is_file():
             raise HebspaceError(f"{folder}: {error.strerror}; choose another folder") from None
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def require_characters(name: str, tokenizer: Any) -> None:
@@ -188,28 +156,3 @@ def _write_probe(model: Any, rows: Sequence[list[int]], path: Path) -> None:
 def _remove_graph(folder: Path, graph: str) -> None:
     for file in (graph, graph + WEIGHTS):
         (folder / file).unlink(missing_ok=True)
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Our one line in place of Transformers' reports, progress bars and many kinds of error."""
-    settings = transformers.utils.logging
-    verbosity, bars = settings.get_verbosity(), settings.is_progress_bar_enabled()
-    settings.set_verbosity_error()
-    if Path(name).is_dir():
-        settings.disable_progress_bar()  # a download keeps its bar
-    try:
-        yield
-    except Exception as error:
-        if "trust_remote_code" in str(error):
-            raise HebspaceError(
-                f"{name}: needs its own code, which hebspace never runs; give another model"
-            ) from None
-        raise HebspaceError(
-            f"{name}: cannot be loaded as a folder or hub id ({first_line(error)}); "
-            "check the name and the network"
-        ) from None
-    finally:
-        settings.set_verbosity(verbosity)
-        if bars:
-            settings.enable_progress_bar()

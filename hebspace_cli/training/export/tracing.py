@@ -11,8 +11,7 @@ import numpy as np
 import onnx
 import torch
 
-from hebspace_cli.errors import HebspaceError
-from hebspace_cli.runtime.hub import first_line
+from hebspace_cli.errors import HebspaceError, first_line
 from hebspace_cli.runtime.session import open_session
 
 
