@@ -1,6 +1,5 @@
 """`hebspace eval-encoder`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +79,13 @@ def command(
     \b
     Example: hebspace eval-encoder HalleluBERT/HalleluBERT_base --task bmc --seeds 3
     """
-    require_training("seqeval")
+    require_training("seqeval", "pooch")
     from hebspace_cli.evaluation.encoders.grid import Grid, evaluate
     from hebspace_cli.evaluation.encoders.report import render
+    from hebspace_cli.evaluation.output import to_json
     from hebspace_cli.training.runs import is_main
 
     grid = Grid(tasks=[task for task in TASKS if task in tasks], **options)
     report = evaluate(models, grid, output, data, save_ner)
     if is_main():
-        click.echo(json.dumps(report, indent=2) if as_json else render(report))
+        click.echo((to_json if as_json else render)(report))

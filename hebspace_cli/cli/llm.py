@@ -1,31 +1,30 @@
 """`hebspace llm`: the space paper's language-model baselines."""
 
 import json
-import math
-from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from hebspace_cli import __version__
-from hebspace_cli.cli.training_options import COUNT, RATE, SEED, precision_option
+from hebspace_cli.cli.reading_options import reading_options
+from hebspace_cli.cli.training_options import (
+    COUNT,
+    RATE,
+    SEED,
+    TEXT,
+    FiniteRange,
+    precision_option,
+    refuse_options,
+    require_training,
+)
 from hebspace_cli.errors import require_extra
-
-if TYPE_CHECKING:
-    from hebspace_cli.evaluation.table import Result
 
 # Appendix C's rate is for training every weight; adapters start at zero and need a far higher one.
 FULL_RATE, LORA_RATE = 5e-6, 2e-4
 DECODINGS = {"free": [False], "guided": [True], "both": [False, True]}
 LOCAL_OPTIONS = ("batch_size", "device", "precision")
 ENDPOINT_OPTIONS = ("concurrency", "timeout", "retries", "extra_body")
-
-
-def require_torch(*more: str) -> None:
-    require_extra("llm", "torch", "transformers", "accelerate", "matplotlib", "regex", *more)
 
 
 @click.group(context_settings={"show_default": True})
@@ -38,14 +37,15 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=Path)
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=TEXT)
 @click.option("--base", required=True, metavar="MODEL", help="A decoder's hub id or folder.")
 @click.option("-o", "--output", required=True, type=Path, metavar="DIR", help="The model's folder.")
+@reading_options
 @click.option("--sentences", type=COUNT, default=150_000, help="Most sentences to sample.")
 @click.option("--longest", type=COUNT, default=500, help="Most characters in a sentence.")
 @click.option(
     "--corrupt-share",
-    type=click.FloatRange(0, 1),
+    type=FiniteRange(0, 1),
     default=0.2,
     help="The share of sentences that lose 1 to 4 spaces.",
 )
@@ -69,7 +69,8 @@ def command() -> None:
 @precision_option
 @click.option("--seed", type=SEED, default=42, help="Decides the sample, corruption and order.")
 def train(
-    texts: tuple[Path, ...],
+    texts: tuple[str, ...],
+    reading: Any,
     output: Path,
     lora: bool,
     device_batch_size: int,
@@ -82,25 +83,18 @@ def train(
     \b
     Example: hebspace llm train clean.txt --base dicta-il/dictalm2.0 --lora -o my-decoder
     """
-    _refuse_nan()
     if lora:
-        _refuse(["deepspeed"], "does not go with --lora")
+        refuse_options(["deepspeed"], "does not go with --lora")
     else:
-        _refuse(["lora_rank"], "needs --lora")
+        refuse_options(["lora_rank"], "needs --lora")
         recipe["lora_rank"] = None
     recipe["learning_rate"] = recipe["learning_rate"] or (LORA_RATE if lora else FULL_RATE)
-    require_torch(*["peft"] * lora)
+    require_training("regex", *["peft"] * lora, extra="llm")
     from hebspace_cli.llm.finetune import Recipe, finetune
     from hebspace_cli.training.runs import is_main
 
-    figures = finetune(
-        texts,
-        output,
-        Recipe(**recipe),
-        device_batch_size=device_batch_size,
-        precision=precision,
-        deepspeed=deepspeed,
-    )
+    hardware = {"precision": precision, "device_batch_size": device_batch_size}
+    figures = finetune(texts, reading, Recipe(**recipe), output, deepspeed, **hardware)
     if is_main():
         summary = "{examples:,} sentences, {corrupted:,} corrupted, last loss {loss:.4g}"
         click.echo(f"{output}: {summary.format(**figures)}", err=True)
@@ -158,7 +152,7 @@ def _json_object(_ctx: click.Context, _option: click.Parameter, text: str | None
 )
 @click.option(
     "--timeout",
-    type=click.FloatRange(0, 86_400, min_open=True),
+    type=FiniteRange(0, 86_400, min_open=True),
     default=120.0,
     help="Endpoint: seconds to wait for a reply.",
 )
@@ -187,48 +181,26 @@ def bench(
     Example: hebspace llm bench --model my-decoder --data pairs.jsonl
     Example: hebspace llm bench --endpoint http://localhost:8000/v1 --model my-decoder --format src
     """
-    _refuse_nan()
     remote = endpoint is not None
     if remote:
-        _refuse(LOCAL_OPTIONS, "does not go with --endpoint")
+        refuse_options(LOCAL_OPTIONS, "does not go with --endpoint")
         require_extra("llm", "openai", "regex")
     else:
-        _refuse(ENDPOINT_OPTIONS, "needs --endpoint")
-        require_torch()
+        refuse_options(ENDPOINT_OPTIONS, "needs --endpoint")
+        require_training("regex", extra="llm")
     chat = style == "prompt" if style else remote
     passes = DECODINGS[decoding or ("free" if remote else "both")]
-    from hebspace_cli.gold.sources import load_data
-    from hebspace_cli.llm.bench import answers_file, check_complete, run_trial
+    from hebspace_cli.evaluation.data import load_data
+    from hebspace_cli.evaluation.results import Comparison, render
+    from hebspace_cli.llm.bench import answers_file, check_complete, run_trials
 
     dataset = load_data(data, limit=limit, seed=seed)
-    trials = []
     with answers_file(answers) if answers else nullcontext() as file:
         model = _open_model(name, endpoint, chat, any(passes), options)
-        for guided in passes:
-            trials.append(run_trial(model, name, dataset.pairs, guided=guided))
-            if not trials[-1].spaces:
-                break
-            if file:
-                trials[-1].write_answers(file)
+        trials = list(run_trials(model, name, dataset.pairs, passes, file))
     if results := [trial.result() for trial in trials if trial.spaces]:
-        click.echo((_json if as_json else _text)(dataset.name, results, model.hardware))
+        click.echo(render([Comparison(dataset.name, results)], model.hardware, as_json))
     check_complete(trials)
-
-
-def _text(data: str, results: Sequence["Result"], hardware: str) -> str:
-    from hebspace_cli.evaluation.table import format_table
-
-    footer = f"Brackets hold 95% bootstrap intervals over rows. Hardware: {hardware}."
-    return "\n\n".join([f"== {data} ==", format_table(results), footer])
-
-
-def _json(data: str, results: Sequence["Result"], hardware: str) -> str:
-    """In the shape of `hebspace bench --json`, so that one script reads both."""
-    from hebspace_cli.evaluation.table import FORMAT, as_json
-
-    report = {"format": FORMAT, "hebspace": __version__, "hardware": hardware}
-    scored = {"name": data, "results": list(map(as_json, results))}
-    return json.dumps({**report, "data": [scored]}, indent=2)
 
 
 def _open_model(name: str, url: str | None, chat: bool, guided: bool, options: Any) -> Any:
@@ -239,17 +211,3 @@ def _open_model(name: str, url: str | None, chat: bool, guided: bool, options: A
     from hebspace_cli.llm.local import LocalModel
 
     return LocalModel(name, chat, guided, **{key: options[key] for key in LOCAL_OPTIONS})
-
-
-def _refuse(names: Sequence[str], reason: str) -> None:
-    """An option that would be ignored is an error."""
-    for name in names:
-        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name.replace('_', '-')} {reason}")
-
-
-def _refuse_nan() -> None:
-    """click's ranges let `nan` through, and open ones `inf`."""
-    for name, value in click.get_current_context().params.items():
-        if isinstance(value, float) and not math.isfinite(value):
-            raise click.UsageError(f"--{name.replace('_', '-')} needs a finite number")

@@ -5,10 +5,13 @@ from typing import Any
 
 import click
 
+from hebspace_cli.cli.reading_options import reading_options
 from hebspace_cli.cli.training_options import (
     COUNT,
     RATE,
     SEED,
+    TEXT,
+    FiniteRange,
     device_batch_option,
     precision_option,
     require_training,
@@ -16,10 +19,10 @@ from hebspace_cli.cli.training_options import (
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("texts", metavar="TEXT...", nargs=-1, type=Path)
+@click.argument("texts", metavar="TEXT...", nargs=-1, type=TEXT)
 @click.option("-o", "--output", type=Path, metavar="DIR", required=True, help="The model's folder.")
 @click.option("--dataset", "hub_sets", metavar="ID", multiple=True, help="Add a hub data set.")
-@click.option("--field", default="text", help="The text's field in JSONL, Parquet and data sets.")
+@reading_options
 @click.option(
     "--form",
     type=click.Choice(["char", "bpe"]),
@@ -35,7 +38,7 @@ from hebspace_cli.cli.training_options import (
 @click.option("--steps", type=COUNT, help="Updates.")
 @click.option("--batch-size", type=COUNT, help="Sequences in an update, over all devices.")
 @click.option("--learning-rate", type=RATE, help="The peak learning rate.")
-@click.option("--warmup", type=click.FloatRange(0, 1, max_open=True), help="A share of the steps.")
+@click.option("--warmup", type=FiniteRange(0, 1, max_open=True), help="A share of the steps.")
 @click.option("--max-length", type=click.IntRange(min=8), help="Tokens in a sequence.")
 @click.option("--vocab-size", type=click.IntRange(min=8), help="Most entries in the vocabulary.")
 @click.option("--eval-every", type=COUNT, help="Steps between validations and checkpoints.")
@@ -43,19 +46,11 @@ from hebspace_cli.cli.training_options import (
 @precision_option
 @device_batch_option
 def command(
-    texts: tuple[Path],
-    output: Path,
-    hub_sets: tuple[str],
-    field: str,
-    eval_every: int | None,
-    seed: int,
-    precision: str,
-    device_batch_size: int | None,
-    **recipe: Any,
+    texts: tuple[str], output: Path, hub_sets: tuple[str], reading: Any, **options: Any
 ) -> None:
     """Train a masked language model from scratch.
 
-    Each TEXT is a text, JSONL or Parquet file, or a folder of them. --form and --size choose a
+    Each TEXT is a file, folder, quoted glob or URL, as for fix. --form and --size choose a
     paper's settings, and the other options change them. Run the same command again to resume.
 
     \b
@@ -64,20 +59,16 @@ def command(
     if not texts and not hub_sets:
         raise click.UsageError("give a TEXT or a --dataset to train on")
     require_training("datasets")
-    from hebspace_cli.training.pretraining.documents import Corpus, find_files
+    from hebspace_cli.training.pretraining.documents import Corpus, training_shards
     from hebspace_cli.training.pretraining.masked_lm import pretrain
     from hebspace_cli.training.pretraining.recipes import choose_recipe
     from hebspace_cli.training.runs import is_main
 
-    metrics = pretrain(
-        Corpus(find_files(texts, output), hub_sets, field),
-        choose_recipe(**recipe),
-        output,
-        seed=seed,
-        precision=precision,
-        device_batch_size=device_batch_size,
-        eval_every=eval_every,
-    )
+    corpus = Corpus(list(training_shards(texts, reading, output)), hub_sets, reading)
+    run = {
+        key: options.pop(key) for key in ("seed", "precision", "device_batch_size", "eval_every")
+    }
+    metrics = pretrain(corpus, choose_recipe(**options), output, **run)
     if is_main():
         click.echo(
             f"{output}: {metrics['parameters']:,} parameters, validation perplexity "

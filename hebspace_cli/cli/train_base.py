@@ -5,20 +5,22 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from hebspace_cli.cli.training_options import (
     COUNT,
     RATE,
+    FiniteRange,
     device_batch_option,
+    flag,
     precision_option,
+    refuse_options,
     require_training,
 )
 
 # The paper's settings: each option's type, default and help.
 SETTINGS: dict[str, tuple[click.ParamType, Any, str]] = {
     "examples": (COUNT, 30_000, "most corrupted sentences to train on."),
-    "keep_negatives": (click.FloatRange(0, 1, min_open=True), 0.1, "share of 0 labels to keep."),
+    "keep_negatives": (FiniteRange(0, 1, min_open=True), 0.1, "share of 0 labels to keep."),
     "epochs": (COUNT, 1, "passes over the examples."),
     "batch_size": (COUNT, 16, "sentences in an update, over all devices."),
     "learning_rate": (RATE, 2e-6, "the peak learning rate."),
@@ -30,7 +32,7 @@ def base_options(command: Callable[..., Any]) -> Callable[..., Any]:
     command = precision_option(device_batch_option(command))
     for name, (kind, default, text) in reversed(SETTINGS.items()):
         described = {"type": kind, "default": default, "help": f"With --base: {text}"}
-        command = click.option(_flag(name), show_default=True, **described)(command)
+        command = click.option(flag(name), show_default=True, **described)(command)
     return click.option(
         "--base",
         metavar="MODEL",
@@ -39,41 +41,28 @@ def base_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def refuse_base_options() -> None:
-    """Without --base they would do nothing, and nobody would know."""
-    context = click.get_current_context()
-    for name in (*SETTINGS, "precision", "device_batch_size"):
-        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{_flag(name)} needs --base")
+    refuse_options([*SETTINGS, "precision", "device_batch_size"], "needs --base")
 
 
 def run_base(
-    texts: Sequence[Path],
+    texts: Sequence[str],
     output: Path,
     seed: int,
     calibrate: Sequence[str],
-    *,
-    precision: str,
-    device_batch_size: int | None,
-    **settings: Any,
+    reading: Any = None,
+    **options: Any,
 ) -> None:
+    from hebspace_cli.shards.formats.batches import Reading
+
+    texts, reading = list(map(str, texts)), reading or Reading()
     require_training("onnx", "onnxscript")
     from hebspace_cli.training.runs import is_main
     from hebspace_cli.training.space_finetune import Recipe, fine_tune
 
-    metrics = fine_tune(
-        texts,
-        Recipe(seed=seed, **settings),
-        output,
-        calibration=calibrate,
-        precision=precision,
-        device_batch_size=device_batch_size,
-    )
+    hardware = {name: options.pop(name) for name in ("precision", "device_batch_size")}
+    metrics = fine_tune(texts, reading, Recipe(seed=seed, **options), output, calibrate, **hardware)
     if is_main():
         click.echo(
             f"{output}: F1 {metrics['f1']:.3f} at 0.9 on {metrics['held_out']:,} held-out "
             f"sentences; fix will use the threshold {metrics['threshold']}"
         )
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -1,12 +1,37 @@
-"""What the commands that train with Transformers share."""
+"""What the commands that train share."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hebspace_cli.errors import require_extra
 
+
+class FiniteRange(click.FloatRange):
+    """click's own lets `nan` through, and `inf` where it has no maximum."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+def _input_name(name: str) -> str:
+    """One spelling of a path, since a run resumes only on the same inputs."""
+    if not name:
+        raise ValueError("it is empty; is a shell variable unset?")
+    return name if "://" in name else str(Path(name))
+
+
 COUNT = click.IntRange(min=1)
-RATE = click.FloatRange(min=0, min_open=True)
+RATE = FiniteRange(min=0, min_open=True)
 SEED = click.IntRange(0, 2**31)
+TEXT = _input_name  # a file, folder, glob or URL
 
 precision_option = click.option(
     "--precision",
@@ -22,5 +47,16 @@ device_batch_option = click.option(
 )
 
 
-def require_training(*more: str) -> None:
-    require_extra("train", "torch", "transformers", "accelerate", "matplotlib", *more)
+def require_training(*more: str, extra: str = "train") -> None:
+    require_extra(extra, "torch", "transformers", "accelerate", "matplotlib", *more)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def refuse_options(names: Iterable[str], reason: str) -> None:
+    """An option that would be ignored is an error."""
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"{flag(name)} {reason}")

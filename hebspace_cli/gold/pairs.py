@@ -11,7 +11,7 @@ from typing import Any
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.clean import read_lines
-from hebspace_cli.text.patterns import LETTER, WORD, WORD_END
+from hebspace_cli.text.patterns import LETTER, WORD_END, count_words
 
 BETWEEN_WORDS = re.compile(f"(?<={WORD_END})(?={LETTER})")
 
@@ -33,7 +33,7 @@ class Pair:
 
     @cached_property
     def word_count(self) -> int:
-        return len(WORD.findall(self.input))
+        return count_words(self.input)
 
     def scored(self, offsets: Iterable[int]) -> set[int]:
         return {at for at in offsets if not any(start < at < end for start, end in self.unsure)}

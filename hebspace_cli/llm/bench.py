@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,14 +14,15 @@ from typing import Protocol, TextIO
 from tqdm import tqdm
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.evaluation.table import FORMAT, Result, Speed
+from hebspace_cli.evaluation.output import FORMAT
+from hebspace_cli.evaluation.results import Result, Speed
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import score
 from hebspace_cli.llm.answers import Failure, Reply, added_spaces
+from hebspace_cli.text.patterns import SURROGATE
 
 # Far past any sentence, and about the longest answer that servers give.
 MAX_CHARACTERS = 10_000
-SURROGATE = re.compile("[\ud800-\udfff]")
 log = logging.getLogger(__name__)
 
 
@@ -86,11 +86,25 @@ class Trial:
         file.flush()
 
 
-def run_trial(model: Model, name: str, pairs: Sequence[Pair], *, guided: bool) -> Trial:
+def run_trials(
+    model: Model, name: str, pairs: Sequence[Pair], passes: Sequence[bool], answers: TextIO | None
+) -> Iterator[Trial]:
+    """A pass, guided or not, for each of `passes`, until one gets no answer at all."""
+    for guided in passes:
+        yield (trial := _run_trial(model, name, pairs, guided))
+        if not trial.spaces:
+            return
+        if answers:
+            trial.write_answers(answers)
+
+
+def _run_trial(model: Model, name: str, pairs: Sequence[Pair], guided: bool) -> Trial:
     system = f"{name} ({'guided' if guided else 'not guided'})"
     texts = [pair.input.strip() for pair in pairs]
     replies = {
-        row: reply for row, text in enumerate(texts) if (reply := _unasked(text)) is not None
+        row: reply
+        for row, text in enumerate(texts)
+        if (reply := _reply_without_model(text)) is not None
     }
     asked = [row for row in range(len(texts)) if row not in replies]
     start = time.perf_counter()
@@ -139,8 +153,7 @@ def answers_file(path: Path) -> Iterator[TextIO]:
             path.unlink()
 
 
-def _unasked(text: str) -> Reply | None:
-    """The reply for a text that is not to be sent."""
+def _reply_without_model(text: str) -> Reply | None:
     if len(text) > MAX_CHARACTERS:
         return Failure(f"over {MAX_CHARACTERS:,} characters; split the text into sentences")
     if SURROGATE.search(text):

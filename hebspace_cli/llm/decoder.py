@@ -29,7 +29,7 @@ class Decoder:
 
     def src_tokens(self, text: str, answer: str = "") -> list[int]:
         # Tokenized as one string: alone, SentencePiece would open the answer with a space.
-        return self._opening + self.tokens(src_prompt(text) + answer)
+        return self._bos + self.tokens(src_prompt(text) + answer)
 
     def chat_tokens(self, text: str) -> list[int]:
         if not self.tokenizer.chat_template:
@@ -40,7 +40,7 @@ class Decoder:
             )
 
     @cached_property
-    def _opening(self) -> list[int]:
+    def _bos(self) -> list[int]:
         """The start token, if the tokenizer adds one, as a server would have it."""
         first = self.tokenizer.encode("a")[:1]
         return first if first == [self.tokenizer.bos_token_id] else []

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from threading import Lock
 from typing import Any, cast
@@ -33,7 +33,7 @@ class Endpoint:
     concurrency: int
     timeout: float
     retries: int
-    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    extra_body: Mapping[str, Any]
 
     @property
     def device(self) -> str:
@@ -45,13 +45,13 @@ class Endpoint:
 
     def replies(self, texts: Sequence[str], guided: bool) -> Iterator[tuple[int, Reply]]:
         """Each text's index and reply, as they arrive."""
-        run = _Run(self)
+        session = _Session(self)
 
         def ask(index: int) -> tuple[int, Reply]:
-            return index, run.ask(self.request(texts[index], guided))
+            return index, session.ask(self.request(texts[index], guided))
 
         # Unlike an executor, this pool neither sends nor waits for anything more after Ctrl-C.
-        with run.client, ThreadPool(self.concurrency) as pool:
+        with session.client, ThreadPool(self.concurrency) as pool:
             yield from pool.imap_unordered(ask, range(len(texts)))
 
     def request(self, text: str, guided: bool) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Endpoint:
         return {name: value for name, value in body.items() if value is not None}
 
 
-class _Run:
+class _Session:
     """One pass over the texts. It stops sending once more requests could only fail too."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -95,11 +95,11 @@ class _Run:
     def ask(self, body: dict[str, Any]) -> Reply:
         if self.stopped_by:
             return self.stopped_by
-        reply, hopeless = self._send(body)
+        reply, fatal = self._send(body)
         with self.lock:
             if isinstance(reply, Failure):
                 self.failures_in_a_row += 1
-                if hopeless or self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                if fatal or self.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                     self.stopped_by = reply
             else:
                 self.answered, self.failures_in_a_row = True, 0

@@ -1,6 +1,5 @@
 """Supervised fine-tuning of a decoder: section 4.3.2 and appendix C of the space paper."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -14,8 +13,9 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.corrupt import corrupt_all
 from hebspace_cli.llm.decoder import open_decoder
 from hebspace_cli.llm.examples import Examples
+from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.training import runs
-from hebspace_cli.training.sentences import sample_sentences
+from hebspace_cli.training.sentences import corruption_for, sample_sentences, version_of
 
 OPTIMIZERS = {"adamw": "adamw_torch_fused", "adamw-8bit": "adamw_8bit"}
 log = logging.getLogger(__name__)
@@ -38,26 +38,30 @@ class Recipe:
 
 
 def finetune(
-    paths: Sequence[Path],
-    folder: Path,
+    texts: Sequence[str],
+    reading: Reading,
     recipe: Recipe,
-    *,
-    device_batch_size: int,
-    precision: str,
+    folder: Path,
     deepspeed: Path | None,
+    **hardware: Any,
 ) -> dict[str, Any]:
-    """Write a plain Transformers model to `folder`, and return the run's figures."""
+    """Write a plain Transformers model to `folder`, and return the run's figures.
+
+    `hardware` is the precision and the device batch size.
+    """
     if recipe.optimizer == "adamw-8bit":
         _require("bitsandbytes")
     if deepspeed:
         _require("deepspeed")
-    sentences = sample_sentences(paths, recipe.sentences, longest=recipe.longest, seed=recipe.seed)
-    decoder = open_decoder(recipe.base)
-    examples = Examples(
-        corrupt_all(sentences, seed=recipe.seed, share=recipe.corrupt_share), decoder
+    sentences = sample_sentences(
+        texts, reading, recipe.sentences, longest=recipe.longest, seed=recipe.seed
     )
-    text = hashlib.sha256("\n".join(sentences).encode()).hexdigest()[:16]
-    run = runs.open_run(folder, {"command": "llm train", **asdict(recipe), "text": text})
+    decoder = open_decoder(recipe.base)
+    corruption = corruption_for(folder)
+    pairs = corrupt_all(sentences, seed=recipe.seed, share=recipe.corrupt_share, **corruption)
+    examples = Examples(pairs, decoder)
+    settings = {**asdict(recipe), **corruption, "text": version_of(sentences)}
+    run = runs.open_run(folder, {"command": "llm train", **settings})
     if run.finished:
         log.info("%s already holds this run, finished.", folder)
         return run.metrics
@@ -67,13 +71,12 @@ def finetune(
         run,
         seed=recipe.seed,
         batch_size=recipe.batch_size,
-        device_batch_size=device_batch_size,
-        precision=precision,
         num_train_epochs=recipe.epochs,
         learning_rate=recipe.learning_rate,
         warmup_steps=0.03,
         optim=OPTIMIZERS[recipe.optimizer],
         deepspeed=deepspeed and str(deepspeed),
+        **hardware,
     )
     set_seed(recipe.seed)
     # Weights that learn stay in fp32, since bf16 would round small updates away.
@@ -85,12 +88,11 @@ def finetune(
         run, model, arguments, train_dataset=examples, data_collator=collator
     )
     runs.train(run, trainer)
-    runs.refuse_diverged(run, trainer)
 
     if recipe.lora_rank:  # merged, so that a server or a quantizer loads it like any model
         trainer.model = model.merge_and_unload()
     trainer.model.config.use_cache = True  # Trainer turned it off
-    trainer.save_model(str(folder))
+    runs.save(run, trainer)
     losses = [row["loss"] for row in trainer.state.log_history if "loss" in row]
     figures = {"examples": len(examples), "corrupted": examples.corrupted, "loss": losses[-1]}
     runs.finish(run, trainer, figures)

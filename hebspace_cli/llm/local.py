@@ -19,7 +19,7 @@ UNWRITABLE = Failure("holds a character that the model's tokenizer cannot write"
 
 
 @dataclass(frozen=True)
-class _Question:
+class _Request:
     index: int
     text: str
     prompt: list[int]
@@ -44,7 +44,7 @@ class LocalModel:
     def replies(self, texts: Sequence[str], guided: bool) -> Iterator[tuple[int, Reply]]:
         """Each text's index and reply, as they are ready."""
         vocabulary = self._vocabulary if guided else None
-        questions = []
+        requests = []
         for index, text in enumerate(texts):
             prompt = self._prompt(text)
             room = self._decoder.context - len(prompt)
@@ -53,37 +53,37 @@ class LocalModel:
             elif vocabulary and not vocabulary.can_write(text):
                 yield index, UNWRITABLE
             else:
-                questions.append(_Question(index, text, prompt, min(room, token_limit(text))))
-        for batch in self._batches(questions):
-            for question, tokens in zip(batch, self._generate(batch, vocabulary), strict=True):
-                yield question.index, self._reply(tokens[: question.limit], guided)
+                requests.append(_Request(index, text, prompt, min(room, token_limit(text))))
+        for batch in self._batches(requests):
+            for request, tokens in zip(batch, self._generate(batch, vocabulary), strict=True):
+                yield request.index, self._reply(tokens[: request.limit], guided)
 
-    def _batches(self, questions: Sequence[_Question]) -> Iterator[list[_Question]]:
+    def _batches(self, requests: Sequence[_Request]) -> Iterator[list[_Request]]:
         """Longest first, so that a lack of memory shows at once. Padding must fit the context."""
-        batch: list[_Question] = []
-        for question in sorted(questions, key=lambda question: -len(question.prompt)):
+        batch: list[_Request] = []
+        for request in sorted(requests, key=lambda request: -len(request.prompt)):
             if batch and (
                 len(batch) == self._batch_size
-                or len(batch[0].prompt) + question.limit > self._decoder.context
+                or len(batch[0].prompt) + request.limit > self._decoder.context
             ):
                 yield batch
                 batch = []
-            batch.append(question)
+            batch.append(request)
         if batch:
             yield batch
 
     def _generate(
-        self, batch: Sequence[_Question], vocabulary: Vocabulary | None
+        self, batch: Sequence[_Request], vocabulary: Vocabulary | None
     ) -> list[list[int]]:
         inputs = self._decoder.tokenizer.pad(
-            {"input_ids": [question.prompt for question in batch]},
+            {"input_ids": [request.prompt for request in batch]},
             padding_side="left",
             return_attention_mask=True,
             return_tensors="pt",
         ).to(self.device)
-        options: dict[str, Any] = {"max_new_tokens": max(question.limit for question in batch)}
+        options: dict[str, Any] = {"max_new_tokens": max(request.limit for request in batch)}
         if vocabulary:
-            guides = [Guide(question.text, vocabulary, self._stops) for question in batch]
+            guides = [Guide(request.text, vocabulary, self._stops) for request in batch]
             options["prefix_allowed_tokens_fn"] = lambda row, tokens: guides[row].allowed_after(
                 int(tokens[-1])
             )

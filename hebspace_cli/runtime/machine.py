@@ -4,6 +4,8 @@ import math
 import os
 from pathlib import Path
 
+import platformdirs
+
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -20,6 +22,5 @@ def usable_cores(quota_file: Path = CPU_QUOTA) -> int:
 
 def cache_dir() -> Path:
     """Where compiled kernels and exported models are kept."""
-    if chosen := os.environ.get("HEBSPACE_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "hebspace"
+    chosen = os.environ.get("HEBSPACE_CACHE")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("hebspace", appauthor=False)

@@ -4,13 +4,12 @@ run = open_run(folder, settings)
 if not run.finished:
     trainer = make_trainer(run, model, arguments(run, seed=42, batch_size=16), ...)
     train(run, trainer)
-    trainer.save_model(run.folder)
+    save(run, trainer)
     finish(run, trainer, metrics)
 """
 
 import json
 import logging
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 import transformers
 from accelerate import PartialState
@@ -26,6 +26,7 @@ from transformers import PrinterCallback, Trainer, TrainingArguments
 from transformers.trainer_utils import sort_checkpoints
 
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.training.progress import Progress, plot_loss
 
 FORMAT = 1
@@ -51,6 +52,17 @@ class Run:
     @property
     def finished(self) -> bool:
         return (self.folder / METRICS).is_file()
+
+    @property
+    def begun(self) -> bool:
+        """Whether it has anything to lose."""
+        return self.finished or self.last_checkpoint is not None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Empty if the folder holds no run."""
+        stored = read_json(self.folder / SETTINGS) if (self.folder / SETTINGS).is_file() else {}
+        return stored if isinstance(stored, dict) and "format" in stored else {}
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -80,22 +92,19 @@ def open_run(folder: Path, settings: Mapping[str, Any]) -> Run:
     # Loading reports and bars for every file saved would bury the run's own progress.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    wanted = json.loads(json.dumps({"format": FORMAT, **settings}, default=str))
+    wanted = msgspec.json.decode(msgspec.json.encode({"format": FORMAT, **settings}))
     run = Run(folder)
-    stored = read_json(folder / SETTINGS) if (folder / SETTINGS).is_file() else {}
-    if not isinstance(stored, dict) or "format" not in stored:
-        stored = {}
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise HebspaceError(f"{folder}: exists and holds no training run; choose a new folder")
+    stored = run.settings
+    if not stored and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise HebspaceError(f"{folder}: exists and holds no training run; choose a new folder")
     changed = sorted(key for key in stored | wanted if stored.get(key) != wanted.get(key))
-    if stored and changed and (run.finished or run.last_checkpoint):
+    if changed and run.begun:
         raise HebspaceError(
             f"{folder}: holds a run with other settings ({', '.join(changed)}); "
             "repeat its command to resume it, or choose another folder"
         )
     with main_only() as main:
         if main and changed:
-            # A run that failed before its first checkpoint has nothing to lose.
             shutil.rmtree(run.checkpoints, ignore_errors=True)
             write_json(folder / SETTINGS, wanted)
     return run
@@ -127,13 +136,15 @@ def arguments(
             f"a batch of {batch_size} does not divide among {processes().num_processes} "
             "processes; change --batch-size or the number of processes"
         )
-    at_once = max(n for n in range(1, min(share, device_batch_size or share) + 1) if share % n == 0)
+    micro_batch = max(
+        n for n in range(1, min(share, device_batch_size or share) + 1) if share % n == 0
+    )
     defaults = {
         "output_dir": str(run.checkpoints),
         "seed": seed,
-        "per_device_train_batch_size": at_once,
-        "per_device_eval_batch_size": at_once,
-        "gradient_accumulation_steps": share // at_once,
+        "per_device_train_batch_size": micro_batch,
+        "per_device_eval_batch_size": micro_batch,
+        "gradient_accumulation_steps": share // micro_batch,
         "use_cpu": not torch.accelerator.is_available(),
         "bf16": uses_bf16(precision),
         "optim": "adamw_torch_fused",
@@ -196,10 +207,11 @@ def train(run: Run, trainer: Trainer) -> None:
         raise HebspaceError("the GPU ran out of memory; lower --device-batch-size") from None
 
 
-def refuse_diverged(run: Run, trainer: Trainer) -> None:
+def save(run: Run, trainer: Trainer) -> None:
     # Trainer leaves a loss that is not a number out of its log, so ask the weights.
     if not all(weights.isfinite().all() for weights in trainer.model.parameters()):
         raise HebspaceError(f"{run.folder}: diverged; lower --learning-rate, in a new folder")
+    trainer.save_model(str(run.folder))
 
 
 def finish(run: Run, trainer: Trainer, metrics: Mapping[str, Any]) -> None:
@@ -221,16 +233,19 @@ def finish(run: Run, trainer: Trainer, metrics: Mapping[str, Any]) -> None:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())  # stored metrics may hold NaN, which msgspec refuses
     except (OSError, ValueError) as error:
         raise HebspaceError(f"{path}: unreadable ({error}); delete its folder and rerun") from None
 
 
 def write_json(path: Path, value: Any) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    write_text(path, msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def write_text(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        partial.replace(path)
+        with replacing(path) as draft:
+            draft.write_text(text + "\n", "utf-8")
     except OSError as error:
         raise HebspaceError(f"{path}: {error.strerror}; choose a writable folder") from None

@@ -1,6 +1,5 @@
 """Fine-tuning a character encoder by the space paper's sections 4.1 and 4.3.1 and appendix B."""
 
-import hashlib
 import math
 import random
 from collections.abc import Sequence
@@ -14,14 +13,16 @@ import transformers
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.gold.calibrate import calibrate
 from hebspace_cli.gold.corrupt import corrupt_all
-from hebspace_cli.gold.pairs import Pair, read_pairs
+from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import measures
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.hub import PAPER_THRESHOLD
+from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.training import runs
 from hebspace_cli.training.export import hub as export_hub
+from hebspace_cli.training.labelled import read_pairs
 from hebspace_cli.training.pretrained import IGNORED, Encoder, open_encoder
-from hebspace_cli.training.sentences import sample_sentences
+from hebspace_cli.training.sentences import corruption_for, sample_sentences, version_of
 
 LABELS = ("LABEL_0", "LABEL_1")  # as in the paper's model: 1 is a space before this character
 LONGEST_SENTENCE = 500
@@ -42,24 +43,27 @@ class Recipe:
 
 
 def fine_tune(
-    texts: Sequence[Path],
+    texts: Sequence[str],
+    reading: Reading,
     recipe: Recipe,
     output: Path,
-    *,
     calibration: Sequence[str],
-    precision: str,
-    device_batch_size: int | None,
+    **hardware: Any,
 ) -> dict[str, Any]:
-    """Write a folder that both `fix` and Transformers load, and return its metrics."""
+    """Write a folder that both `fix` and Transformers load, and return its metrics.
+
+    `hardware` is the precision and the device batch size.
+    """
     labelled = [pair for path in calibration for pair in read_pairs(path)]
     encoder = open_encoder(recipe.base)
     export_hub.require_characters(recipe.base, encoder.tokenizer)
-    training, validation = _draw_pairs(texts, recipe, encoder)
-    drawn = hashlib.sha256("\n".join(pair.output for pair in training).encode()).hexdigest()[:16]
+    corruption = corruption_for(output)
+    training, validation = _draw_pairs(texts, reading, recipe, encoder, corruption)
+    drawn = version_of(pair.output for pair in training)
     inputs = {"base_version": encoder.version, "texts": texts, "sentences_version": drawn}
-    run = runs.open_run(output, {**asdict(recipe), **inputs})
+    run = runs.open_run(output, {**asdict(recipe), **corruption, **inputs})
     if not run.finished:
-        _train(run, encoder, recipe, training, validation, precision, device_batch_size)
+        _train(run, encoder, recipe, training, validation, hardware)
     # Apart from the run, so that another calibration needs no more training.
     with runs.main_only() as main:
         if main and labelled:
@@ -94,17 +98,22 @@ def label_rows(
 
 
 def _draw_pairs(
-    texts: Sequence[Path], recipe: Recipe, encoder: Encoder
+    texts: Sequence[str],
+    reading: Reading,
+    recipe: Recipe,
+    encoder: Encoder,
+    corruption: dict[str, bool],
 ) -> tuple[list[Pair], list[Pair]]:
     """The paper corrupts a fifth of its sentences and trains on those alone, so all of ours are."""
     longest = min(LONGEST_SENTENCE, encoder.positions - 2)
     count = recipe.examples + MOST_HELD_OUT
-    sentences = sample_sentences(texts, count, longest=longest, seed=recipe.seed)
+    sentences = sample_sentences(texts, reading, count, longest=longest, seed=recipe.seed)
     if len(sentences) < 2:
         raise HebspaceError(f"{texts[0]}: one sentence is too little to train on; give more text")
-    pairs = list(corrupt_all(sentences, seed=recipe.seed))
-    held_out = min(MOST_HELD_OUT, math.ceil(len(pairs) / 20))
-    return pairs[held_out:][: recipe.examples], pairs[:held_out]
+    held_out = min(MOST_HELD_OUT, math.ceil(len(sentences) / 20))
+    training = list(corrupt_all(sentences, seed=recipe.seed, **corruption))[held_out:]
+    # As in the paper's test set, these lose spaces between words alone.
+    return training[: recipe.examples], list(corrupt_all(sentences[:held_out], seed=recipe.seed))
 
 
 def _train(
@@ -113,8 +122,7 @@ def _train(
     recipe: Recipe,
     training: Sequence[Pair],
     validation: Sequence[Pair],
-    precision: str,
-    device_batch_size: int | None,
+    hardware: dict[str, Any],
 ) -> None:
     steps = recipe.epochs * math.ceil(len(training) / recipe.batch_size)
     warmup = recipe.warmup_steps
@@ -124,13 +132,12 @@ def _train(
         run,
         seed=recipe.seed,
         batch_size=recipe.batch_size,
-        device_batch_size=device_batch_size,
-        precision=precision,
         num_train_epochs=recipe.epochs,
         learning_rate=recipe.learning_rate,
         warmup_steps=warmup,
         eval_strategy="steps",
         eval_steps=0.2,
+        **hardware,
     )
     transformers.set_seed(recipe.seed)  # the new head's weights
     # No processing_class: Trainer would put its padding id in the config, from which RoBERTa
@@ -147,8 +154,7 @@ def _train(
         compute_metrics=_accuracy,
     )
     runs.train(run, trainer)
-    runs.refuse_diverged(run, trainer)
-    trainer.save_model(run.folder)
+    runs.save(run, trainer)
     with runs.main_only() as main:
         if main:
             export_hub.write_hub_model(str(run.folder), run.folder)

@@ -1,12 +1,13 @@
 import gzip
 import json
 
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
 from hebspace_cli.cli.main import cli
-from hebspace_cli.gold.clean import read_documents, zstd
-from hebspace_cli.gold.sources import load_data
+from hebspace_cli.evaluation.data import load_data
+from hebspace_cli.shards.corpus import read_documents
 
 ROWS = [
     {"input": "אמרתי שלוםעולם לכולם", "output": "אמרתי שלום עולם לכולם"},
@@ -15,6 +16,10 @@ ROWS = [
 ]
 JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 CLEAN = "הילדים שיחקו בחצר עד הערב. אחר כך כולם חזרו הביתה.\n\nמחר צפוי לרדת גשם בצפון הארץ.\n"
+
+
+def zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
 
 
 def bench(*arguments, ok=True):
@@ -81,7 +86,7 @@ def test_repeats_are_timed_and_not_scored(labelled):
         ("data", lambda text: text.replace("\n", "\r\n").encode()),
         ("data", lambda text: f"\n\n{text.strip()}".encode()),
         ("data.gz", lambda text: gzip.compress(text.encode())),
-        ("data.zst", lambda text: zstd.compress(text.encode())),
+        ("data.zst", lambda text: zstd(text.encode())),
     ],
 )
 def test_files_as_people_save_them(tmp_path, text, name, save):
@@ -110,13 +115,13 @@ def test_a_line_separator_does_not_end_a_row(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("missing.jsonl", None, "No such file"),
+        ("missing.jsonl", None, "no such file"),
         ("empty.jsonl", b"", "no rows"),
         ("english.txt", b"Nothing in Hebrew here.", "no Hebrew sentences"),
         ("windows.txt", CLEAN.encode("cp1255"), "not UTF-8"),
         ("wide.jsonl", JSONL.encode("utf-16"), "not UTF-8"),
         ("cut.jsonl.gz", gzip.compress(JSONL.encode())[:-12], "cut short"),
-        ("cut.jsonl.zst", zstd.compress(JSONL.encode())[:-12], "cut short"),
+        ("cut.jsonl.zst", zstd(JSONL.encode())[:-12], "cut short"),
         ("broken.jsonl", JSONL.encode() + b"{oops", "line 4: not JSON"),
         ("deep.jsonl", b"[" * 100_000, "line 1: not JSON"),
         ("array.json", json.dumps(ROWS).encode(), "line 1: a row needs"),

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from hebspace_cli import Edit, HebspaceError
+from hebspace_cli.evaluation.data import load_data
 from hebspace_cli.gold.calibrate import best_f1, choose_threshold, sweep
 from hebspace_cli.gold.corrupt import corrupt_all, split_sentences, usable_sentences
 from hebspace_cli.gold.pairs import Pair, insertions
 from hebspace_cli.gold.score import pool, score
-from hebspace_cli.gold.sources import load_data
 
 GLUED = Pair("שלוםעולם,מה נשמע", "שלום עולם, מה נשמע")
 

@@ -133,4 +133,4 @@ def test_a_changed_or_missing_download_is_refused(served, tmp_path):
     served.unlink()
     with pytest.raises(HebspaceError, match=r"404.*--data"):
         sources.locate("bmc", None)
-    assert not (tmp_path / "cache").exists()
+    assert not any(path.is_file() for path in (tmp_path / "cache").rglob("*"))

@@ -10,9 +10,10 @@ import pytest
 import torch
 import transformers
 
+from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.training.pretraining.architecture import new_model
-from hebspace_cli.training.pretraining.documents import LONGEST, Corpus, find_files
-from hebspace_cli.training.pretraining.masking import Masker
+from hebspace_cli.training.pretraining.documents import LONGEST, Corpus, training_shards
+from hebspace_cli.training.pretraining.masking import MaskingCollator
 from hebspace_cli.training.pretraining.recipes import RECIPES, choose_recipe
 from hebspace_cli.training.pretraining.sequences import load_sequences, pack, prepare
 
@@ -20,10 +21,13 @@ BRIEF = ["--size", "small", "--steps", "12", "--max-length", "16", "--batch-size
 DOCUMENTS = ["בוקר טוב\nלכל הילדים", "ערב טוב"]
 
 
-def documents(*paths, hub_sets=()):
-    return list(
-        Corpus(find_files(paths, paths[0] / "out") if paths else [], hub_sets, "text").documents()
-    )
+def corpus(*paths, hub_sets=(), reading=Reading()):  # noqa: B008
+    shards = training_shards(map(str, paths), reading, paths[0] / "out") if paths else []
+    return Corpus(list(shards), hub_sets, reading)
+
+
+def documents(*paths, **options):
+    return list(corpus(*paths, **options).documents())
 
 
 @pytest.mark.parametrize(("form", "ceiling"), [("char", 12), ("bpe", 25)])
@@ -101,7 +105,7 @@ def test_documents_are_shuffled_and_validation_is_unseen(tmp_path):
     text = tmp_path / "numbers.txt"
     text.write_text("\n\n".join(map(str, range(300))))
     recipe = choose_recipe("char", "small", max_length=1000)
-    prepare(Corpus([text], (), "text"), recipe, 42, tmp_path / "out")
+    prepare(corpus(text), recipe, 42, tmp_path / "out")
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path / "out")
     train, validation = (
         [
@@ -132,7 +136,7 @@ def test_packing_keeps_every_token_and_invents_no_mask(char_model):
 
 def test_masks_are_single_characters_and_change_with_the_epoch(char_model):
     tokenizer = transformers.AutoTokenizer.from_pretrained(char_model)
-    masker = Masker(tokenizer, 42)
+    masker = MaskingCollator(tokenizer, 42)
     rows = [{"input_ids": tokenizer("אבג " * 1000, verbose=False)["input_ids"]}]
     first = masker(rows)["labels"][0] >= 0
     assert first.float().mean() == pytest.approx(0.15, abs=0.02)

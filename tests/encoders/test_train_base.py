@@ -7,6 +7,7 @@ import transformers
 from hebspace_cli.cli.train_base import SETTINGS
 from hebspace_cli.gold.corrupt import corrupt
 from hebspace_cli.gold.pairs import Pair
+from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.training.pretrained import IGNORED, open_encoder
 from hebspace_cli.training.sentences import sample_sentences
 from hebspace_cli.training.space_finetune import label_rows
@@ -99,7 +100,9 @@ def test_all_positives_and_a_tenth_of_negatives_are_kept(dicta_like):
 def test_the_sample_is_even_and_has_no_repeats(tmp_path):
     path = tmp_path / "text.txt"
     path.write_text("".join(f"זהו המשפט שמספרו {n}\n" * 2 for n in range(2000)), "utf-8")
-    numbers = [int(s.split()[-1]) for s in sample_sentences([path], 400, longest=99, seed=0)]
+    numbers = [
+        int(s.split()[-1]) for s in sample_sentences([path], Reading(), 400, longest=99, seed=0)
+    ]
     assert len(set(numbers)) == 400
     assert sum(number < 1000 for number in numbers) == pytest.approx(200, abs=50)
 

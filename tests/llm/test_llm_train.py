@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.llm.decoder import open_decoder
 from hebspace_cli.llm.examples import Examples
+from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.training.progress import Progress
 from hebspace_cli.training.sentences import sample_sentences
 
@@ -36,7 +37,7 @@ def test_sentences_come_from_every_file(tmp_path):
     for path in paths:
         lines = (f"משפט {number} מתוך הקובץ {path.stem}\n" for number in range(1000))
         path.write_text("".join(lines), encoding="utf-8")
-    sample = sample_sentences(paths, 200, longest=500, seed=0)
+    sample = sample_sentences(paths, Reading(), 200, longest=500, seed=0)
     assert len(sample) == 200
     assert 70 < sum("second" in sentence for sentence in sample) < 130
 

@@ -70,8 +70,8 @@ def _tagged_rows(
     """A long sentence goes on in further windows, so that every word is scored."""
     probe = tokenizer("a", return_special_tokens_mask=True)
     ordinary = [at for at, special in enumerate(probe["special_tokens_mask"]) if not special]
-    opening, closing = probe["input_ids"][: ordinary[0]], probe["input_ids"][ordinary[-1] + 1 :]
-    room = max_length - len(opening) - len(closing)
+    prefix, suffix = probe["input_ids"][: ordinary[0]], probe["input_ids"][ordinary[-1] + 1 :]
+    room = max_length - len(prefix) - len(suffix)
 
     windows: list[list[tuple[int, int]]] = [[]]
     for word in _labelled_words(example, labels, tokenizer):
@@ -81,8 +81,8 @@ def _tagged_rows(
     for window in windows:
         ids, targets = zip(*window, strict=True)
         yield {
-            "input_ids": [*opening, *ids, *closing],
-            "labels": [*[IGNORED] * len(opening), *targets, *[IGNORED] * len(closing)],
+            "input_ids": [*prefix, *ids, *suffix],
+            "labels": [*[IGNORED] * len(prefix), *targets, *[IGNORED] * len(suffix)],
         }
 
 

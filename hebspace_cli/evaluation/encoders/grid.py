@@ -18,6 +18,7 @@ from hebspace_cli.evaluation.encoders.cell import (
 from hebspace_cli.evaluation.encoders.encoding import length_statistics
 from hebspace_cli.evaluation.encoders.report import averages, render, summarise
 from hebspace_cli.evaluation.encoders.tasks import ENTITY_TASKS, Task, load_task
+from hebspace_cli.evaluation.output import to_json
 from hebspace_cli.training import runs
 from hebspace_cli.training.pretrained import Encoder, open_encoder
 
@@ -67,7 +68,7 @@ def evaluate(
     for encoder in encoders:
         scores = {task.name: _search(encoder, task, grid, output) for task in tasks}
         results[encoder.name] = {"tasks": scores, "averages": averages(scores)}
-    report = {"format": runs.FORMAT, "settings": asdict(grid), "models": results}
+    report: dict[str, Any] = {"settings": asdict(grid), "models": results}
 
     if save_ner and ner_task:
         best = max(encoders, key=lambda e: results[e.name]["tasks"][ner_task]["validation"])
@@ -76,8 +77,8 @@ def evaluate(
         _save_weights(best, task, chosen, grid, output, save_ner)
         report["saved_ner"] = {"folder": str(save_ner), "model": best.name, "task": ner_task}
     if runs.is_main():
-        runs.write_json(output / "results.json", report)
-        (output / "results.txt").write_text(render(report) + "\n", "utf-8")
+        runs.write_text(output / "results.json", to_json(report))
+        runs.write_text(output / "results.txt", render(report))
     return report
 
 
@@ -132,7 +133,7 @@ def _task_to_save(grid: Grid, target: Path) -> str:
     wanted = [task for task in ENTITY_TASKS if task in grid.tasks]
     if not wanted:
         raise HebspaceError("--save-ner needs an NER task; add --task bmc or --task nemo")
-    ours = (target / runs.SETTINGS).is_file() and "task" in runs.read_json(target / runs.SETTINGS)
+    ours = "task" in runs.Run(target).settings
     if target.exists() and not ours and (not target.is_dir() or any(target.iterdir())):
         raise HebspaceError(f"{target}: exists and --save-ner did not write it; choose a new one")
     return wanted[-1]
@@ -146,6 +147,6 @@ def _save_weights(
         fine_tune(run, encoder, task, cell, grid.device_batch_size)
     with runs.main_only() as main:
         if main:
-            runs.write_json(target / runs.SETTINGS, runs.read_json(run.folder / runs.SETTINGS))
+            runs.write_json(target / runs.SETTINGS, run.settings)
             runs.write_json(target / runs.METRICS, run.metrics)
             shutil.copytree(run.folder / WEIGHTS, target, dirs_exist_ok=True)

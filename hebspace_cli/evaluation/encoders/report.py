@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hebspace_cli.evaluation.output import table
+
 # The paper's last column is the mean of the three tasks, not of the NER mean and SMCD.
 AVERAGES = {"ner": ("bmc", "nemo"), "all": ("bmc", "nemo", "smcd")}
 COLUMNS = {"bmc": "BMC", "nemo": "NEMO", "ner": "NER AVG", "smcd": "SMCD", "all": "AVG"}
@@ -55,22 +57,24 @@ def render(report: Mapping[str, Any]) -> str:
 
 
 def _scores(title: str, models: Mapping[str, Any], form: str) -> str:
-    rows = [["Model", *COLUMNS.values()]]
+    rows = []
     for name, result in models.items():
         known = result["tasks"] | result["averages"]
-        rows.append([name, *(form.format(**known[c]) if c in known else "-" for c in COLUMNS)])
-    return _table(title, rows)
+        cells = {
+            COLUMNS[key]: form.format(**known[key]) if key in known else "-" for key in COLUMNS
+        }
+        rows.append({"Model": name, **cells})
+    return f"{title}\n{table(rows)}"
 
 
 def _by_task(title: str, models: Mapping[str, Any], forms: Mapping[str, str]) -> str:
-    rows = [["Model", "Task", *forms]]
-    for name, result in models.items():
-        for task, values in result["tasks"].items():
-            rows.append([name, COLUMNS[task], *(form.format(**values) for form in forms.values())])
-    return _table(title, rows)
-
-
-def _table(title: str, rows: Sequence[Sequence[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows)
-    return "\n".join([title, *lines])
+    rows = [
+        {
+            "Model": name,
+            "Task": COLUMNS[task],
+            **{key: forms[key].format(**values) for key in forms},
+        }
+        for name, result in models.items()
+        for task, values in result["tasks"].items()
+    ]
+    return f"{title}\n{table(rows)}"

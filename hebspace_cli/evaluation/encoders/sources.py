@@ -1,20 +1,15 @@
 """Where the benchmarks come from, and fetching them once."""
 
-import hashlib
-import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
-from hebspace_cli.errors import HebspaceError
+import pooch
+
+from hebspace_cli.errors import HebspaceError, first_line
 from hebspace_cli.runtime.machine import cache_dir
 
 HOST = "https://raw.githubusercontent.com"
-MAX_BYTES = 16 << 20  # the largest file is 1.2 MB
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,32 +69,21 @@ SOURCES = {
 def locate(task: str, data: Path | None) -> list[Path]:
     """A task's train, dev and test files: under `data`, or else downloaded to the cache."""
     source = SOURCES[task]
-    if data is not None:
-        return [data / task / name for name in source.files]
-    folder = cache_dir() / "encoder-benchmarks" / task
-    for name, checksum in source.files.items():
-        path = folder / name
-        if not path.is_file() or _sha256(path.read_bytes()) != checksum:
-            url = f"{HOST}/{source.repository}/{source.commit}/{source.folder}/{name}"
-            _download(url, checksum, path)
-    return [folder / name for name in source.files]
+    if data is None:
+        return [_download(task, name) for name in source.files]
+    files = [data / task / name for name in source.files]
+    if missing := [path for path in files if not path.is_file()]:
+        raise HebspaceError(f"{missing[0]}: no such file; check --data, or leave it out")
+    return files
 
 
-def _download(url: str, checksum: str, path: Path) -> None:
-    log.info("Downloading %s", url)
-    advice = f"put the file in DIR/{path.parent.name}/ and give --data DIR"
+def _download(task: str, name: str) -> Path:
+    source, folder = SOURCES[task], cache_dir() / "encoder-benchmarks" / task
+    url = f"{HOST}/{source.repository}/{source.commit}/{source.folder}/{name}"
     try:
-        with urlopen(url, timeout=60) as response:
-            content = response.read(MAX_BYTES)
-        if _sha256(content) != checksum:
-            raise HebspaceError(f"{url}: wrong checksum; try again, or {advice}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.{os.getpid()}")
-        partial.write_bytes(content)
-        partial.replace(path)
-    except (OSError, HTTPException) as error:
-        raise HebspaceError(f"{url}: cannot download it ({error}); {advice}") from None
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+        return Path(pooch.retrieve(url, source.files[name], name, folder))
+    except (OSError, ValueError) as error:
+        cause = first_line(error) if isinstance(error, OSError) else "wrong checksum"
+        raise HebspaceError(
+            f"{url}: cannot download it ({cause}); put the file in DIR/{task}/ and give --data DIR"
+        ) from None

@@ -1,15 +1,16 @@
 """Reading the benchmarks into train, validation and test examples."""
 
 import csv
-import io
 import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.evaluation.encoders.sources import locate
+from hebspace_cli.shards.corpus import read_lines
 from hebspace_cli.training.pretrained import digest
 
 ENTITY_TASKS = ("bmc", "nemo")
@@ -69,7 +70,7 @@ def load_task(name: str, data: Path | None) -> Task:
 def read_tagged(path: Path) -> list[Example]:
     """Lines of `word label`, with a blank line between sentences. A word may hold spaces."""
     sentences: list[list[tuple[str, str]]] = [[]]
-    for number, line in enumerate(_read(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         fields = line.strip().rsplit(maxsplit=1)
         if not fields:
             sentences.append([])
@@ -83,7 +84,8 @@ def read_tagged(path: Path) -> list[Example]:
 
 def read_comments(path: Path) -> list[Example]:
     """Tab-separated `comment` and `label` columns, quoted as in CSV."""
-    rows = csv.DictReader(io.StringIO(_read(path).lstrip()), delimiter="\t", strict=True)
+    lines = dropwhile(str.isspace, (f"{line}\n" for line in read_lines(path)))
+    rows = csv.DictReader(lines, delimiter="\t", strict=True)
     examples = []
     try:
         for row in rows:
@@ -95,15 +97,6 @@ def read_comments(path: Path) -> list[Example]:
             "label, and a label of 0, 1 or 2"
         ) from None
     return _some(path, examples)
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise HebspaceError(f"{path}: {error.strerror}; check --data, or leave it out") from None
-    except UnicodeDecodeError:
-        raise HebspaceError(f"{path}: not UTF-8; save it as UTF-8") from None
 
 
 def _some(path: Path, examples: list[Example]) -> list[Example]:

@@ -12,7 +12,7 @@ from hebspace_cli.training import runs
 from hebspace_cli.training.pretrained import IGNORED, load
 from hebspace_cli.training.pretraining.architecture import new_model
 from hebspace_cli.training.pretraining.documents import Corpus
-from hebspace_cli.training.pretraining.masking import Masker
+from hebspace_cli.training.pretraining.masking import MaskingCollator
 from hebspace_cli.training.pretraining.recipes import SHAPES, Recipe
 from hebspace_cli.training.pretraining.sequences import load_sequences, prepare
 
@@ -32,8 +32,12 @@ def pretrain(
 ) -> dict[str, Any]:
     """Write a Transformers model to `output`, and return its metrics."""
     # Sizes stand in for digests, which would read the whole corpus on every resume.
-    files = [{"path": str(path), "bytes": path.stat().st_size} for path in corpus.files]
-    inputs = {"files": files, "datasets": corpus.hub_sets, "field": corpus.field}
+    files = [{"path": shard.source, "bytes": shard.size} for shard in corpus.shards]
+    inputs = {
+        "files": files,
+        "datasets": corpus.hub_sets,
+        "field": ", ".join(corpus.reading.fields),
+    }
     run = runs.open_run(output, {**asdict(recipe), **OPTIMIZER, "seed": seed, **inputs})
     if run.finished:
         return run.metrics
@@ -47,12 +51,12 @@ def pretrain(
     transformers.set_seed(seed)
     model = new_model(recipe, len(tokenizer), tokenizer.pad_token_id)
     interval = eval_every or min(1000, math.ceil(recipe.steps / 10))
-    at_once = max(1, SHAPES[recipe.size].tokens_at_once // recipe.max_length)
+    micro_batch = max(1, SHAPES[recipe.size].micro_batch_tokens // recipe.max_length)
     args = runs.arguments(
         run,
         seed=seed,
         batch_size=recipe.batch_size,
-        device_batch_size=device_batch_size or at_once,
+        device_batch_size=device_batch_size or micro_batch,
         precision=precision,
         max_steps=recipe.steps,
         learning_rate=recipe.learning_rate,
@@ -66,23 +70,22 @@ def pretrain(
         logging_steps=min(100, math.ceil(recipe.steps / 100)),
         **OPTIMIZER,
     )
-    masker = Masker(tokenizer, seed)
+    collator = MaskingCollator(tokenizer, seed)
     trainer = runs.make_trainer(
         run,
         model,
         args,
         train_dataset=train,
-        eval_dataset=masker.mask_once(validation),
-        data_collator=masker,
-        callbacks=[masker],
+        eval_dataset=collator.mask_once(validation),
+        data_collator=collator,
+        callbacks=[collator],
         compute_loss_func=runs.label_loss,
         processing_class=tokenizer,
         preprocess_logits_for_metrics=_loss_by_row,
         compute_metrics=_perplexity,
     )
     runs.train(run, trainer)
-    runs.refuse_diverged(run, trainer)
-    trainer.save_model(output)
+    runs.save(run, trainer)
     curve = [row["eval_perplexity"] for row in trainer.state.log_history if "eval_loss" in row]
     metrics = {
         "perplexity": curve[-1],

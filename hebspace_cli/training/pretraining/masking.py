@@ -13,7 +13,7 @@ from hebspace_cli.training.pretrained import IGNORED
 Row = dict[str, list[int]]
 
 
-class Masker(transformers.TrainerCallback):
+class MaskingCollator(transformers.TrainerCallback):
     """Trainer's collator, and a callback so that it knows the epoch.
 
     Masks follow from the seed, the epoch and the batch. Drawn from torch's own generator, they

@@ -23,7 +23,7 @@ class Shape:
     width: int
     heads: int
     dropout: float
-    tokens_at_once: int  # on one device, unless the user says otherwise
+    micro_batch_tokens: int  # on one device, unless the user says otherwise
 
 
 SHAPES = {

@@ -19,7 +19,7 @@ from hebspace_cli.training.pretraining.recipes import Recipe
 from hebspace_cli.training.pretraining.vocabulary import train_tokenizer
 
 MOST_HELD_OUT = 1000  # documents, and then sequences
-DOCUMENTS_AT_ONCE = 100
+DOCUMENTS_PER_BATCH = 100
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +32,7 @@ def prepare(corpus: Corpus, recipe: Recipe, seed: int, folder: Path) -> None:
         datasets.disable_progress_bars()
 
     log.info("Reading the corpus")
-    documents = _spool(corpus, folder / "text").shuffle(seed)
+    documents = _to_arrow(corpus, folder / "text").shuffle(seed)
     if len(documents) < 2:
         raise HebspaceError("one document is too little to pretrain on; give more text")
     held_out = min(MOST_HELD_OUT, max(1, len(documents) // 100))
@@ -51,7 +51,7 @@ def prepare(corpus: Corpus, recipe: Recipe, seed: int, folder: Path) -> None:
             input_columns="text",
             remove_columns="text",
             batched=True,
-            batch_size=DOCUMENTS_AT_ONCE,
+            batch_size=DOCUMENTS_PER_BATCH,
             features=datasets.Features(input_ids=datasets.List(token)),
             cache_file_name=str(folder / f"{name}.arrow"),
             new_fingerprint=name,
@@ -71,16 +71,16 @@ def pack(texts: list[str], tokenizer: Any, length: int) -> list[list[int]]:
     """Full sequences that run on from one document into the next, as RoBERTa's do."""
     # A page that spells out "<mask>" must not put a real mask in the data.
     encoded = tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
-    opening, closing = tokenizer.cls_token_id, tokenizer.sep_token_id
+    cls, sep = tokenizer.cls_token_id, tokenizer.sep_token_id
     stream: list[int] = []
     for ids in encoded["input_ids"]:
-        stream += [*ids, closing]
+        stream += [*ids, sep]
     stream.pop()
     room = length - 2
-    return [[opening, *stream[at : at + room], closing] for at in range(0, len(stream), room)]
+    return [[cls, *stream[at : at + room], sep] for at in range(0, len(stream), room)]
 
 
-def _spool(corpus: Corpus, folder: Path) -> datasets.Dataset:
+def _to_arrow(corpus: Corpus, folder: Path) -> datasets.Dataset:
     def rows() -> Iterator[dict[str, str]]:
         return ({"text": document} for document in corpus.documents())
 

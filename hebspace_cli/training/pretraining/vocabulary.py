@@ -19,7 +19,7 @@ SPECIAL = {
 
 def train_tokenizer(documents: Iterable[str], recipe: Recipe) -> PreTrainedTokenizerFast:
     special = SPECIAL[recipe.form]
-    opening, _, closing, unknown, _ = special
+    cls, _, sep, unknown, _ = special
     settings: dict[str, Any] = {
         "vocab_size": recipe.vocab_size,
         "special_tokens": special,
@@ -41,7 +41,7 @@ def train_tokenizer(documents: Iterable[str], recipe: Recipe) -> PreTrainedToken
         tokenizer.decoder = decoders.ByteLevel()
         trainer = BpeTrainer(initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **settings)
     tokenizer.train_from_iterator(_first_bytes(documents, recipe.tokenizer_bytes), trainer)
-    frame = (closing, special.index(closing)), (opening, special.index(opening))
+    frame = (sep, special.index(sep)), (cls, special.index(cls))
     processor = processors.BertProcessing if recipe.form == "char" else processors.RobertaProcessing
     tokenizer.post_processor = processor(*frame)
     return PreTrainedTokenizerFast(

@@ -6,16 +6,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from hebspace_cli.errors import require_extra
+from hebspace_cli.text.patterns import LETTER
 
-LETTER_RUN = re.compile("[\N{HEBREW LETTER ALEF}-\N{HEBREW LETTER TAV}]+")
-
-# The modules that each needs.
-NEEDS = {"wordninja": ("wordninja", "wordfreq"), "symspellpy": ("symspellpy", "wordfreq")}
+LETTER_RUN = re.compile(f"{LETTER}+")
 
 
 def wordninja_fixer() -> Callable[[str], str]:
-    require_extra("bench", *NEEDS["wordninja"])
     import wordninja
 
     with tempfile.TemporaryDirectory() as folder:
@@ -26,7 +22,6 @@ def wordninja_fixer() -> Callable[[str], str]:
 
 
 def symspellpy_fixer() -> Callable[[str], str]:
-    require_extra("bench", *NEEDS["symspellpy"])
     from symspellpy import SymSpell
 
     speller = SymSpell(max_dictionary_edit_distance=0)
@@ -34,6 +29,10 @@ def symspellpy_fixer() -> Callable[[str], str]:
         # It takes a word's probability to be its count over the constant N.
         speller.create_dictionary_entry(word, round(frequency * SymSpell.N))
     return _on_each_run(lambda run: speller.word_segmentation(run).segmented_string)
+
+
+# Each is named as its module.
+SPLITTERS = {"wordninja": wordninja_fixer, "symspellpy": symspellpy_fixer}
 
 
 def _frequencies() -> dict[str, float]:

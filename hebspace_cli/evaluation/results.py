@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from hebspace_cli import __version__
+from hebspace_cli.evaluation.output import table, to_json
 from hebspace_cli.gold.calibrate import Point, best_f1
 from hebspace_cli.gold.corrupt import split_sentences
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import Score, Tally
 
-FORMAT = 1
 HEADINGS = {
     "precision": "precision",
     "recall": "recall",
@@ -51,27 +52,67 @@ class Result:
     invalid: float | None = None  # the share of answers that changed more than spaces
     failed: int | None = None  # rows that got no answer, and are not in `score`
     curve: Sequence[Point] = ()
+    against: str | None = None  # the system that its speed is given as a multiple of
 
 
-def format_table(results: Sequence[Result]) -> str:
+@dataclass(frozen=True)
+class Comparison:
+    data: str
+    results: Sequence[Result]
+
+    @property
+    def speed_ups(self) -> list[dict[str, Any]]:
+        seconds = {result.system: result.speed.seconds for result in self.results}
+        return [
+            {
+                "system": r.system,
+                "against": r.against,
+                "times": seconds[r.against] / r.speed.seconds,
+            }
+            for r in self.results
+            if r.against
+        ]
+
+
+def render(comparisons: Sequence[Comparison], hardware: str, as_json: bool) -> str:
+    """The output of `bench` and of `llm bench`."""
+    if as_json:
+        data = [
+            {
+                "name": c.data,
+                "results": list(map(_result_json, c.results)),
+                "speed_ups": c.speed_ups,
+            }
+            for c in comparisons
+        ]
+        return to_json({"hebspace": __version__, "hardware": hardware, "data": data})
+    parts = []
+    for each in comparisons:
+        ratios = map(
+            "{system} ran at {times:.1f} times the speed of {against}.".format_map, each.speed_ups
+        )
+        parts += [f"== {each.data} ==", *_tables(each.results), "\n".join(ratios)]
+    parts.append(f"Brackets hold 95% bootstrap intervals over rows. Hardware: {hardware}.")
+    return "\n\n".join(filter(None, parts))
+
+
+def _tables(results: Sequence[Result]) -> list[str]:
     """Accuracy with 95% intervals for each kind of space, then whole rows and speed."""
     kinds = {
         "Between words": [(result.system, result.score.words) for result in results],
         "Punctuation": [(r.system, r.score.punctuation) for r in results if r.score.punctuation],
     }
-    tables: list[list[dict[str, Any]]] = [
-        [{title: system, **_accuracy_cells(tally)} for system, tally in tallies]
+    accuracy = [
+        table([{title: system, **_accuracy_cells(tally)} for system, tally in tallies])
         for title, tallies in kinds.items()
         if tallies
     ]
-    tables.append([_overall_cells(result) for result in results])
-    return "\n\n".join(map(_align, tables))
+    return [*accuracy, table(list(map(_overall_cells, results)))]
 
 
-def as_json(result: Result) -> dict[str, Any]:
-    """Values for `json.dumps`. A measure with nothing to divide by is null."""
+def _result_json(result: Result) -> dict[str, Any]:
     score, speed = result.score, result.speed
-    values = {
+    return {
         "system": result.system,
         "device": result.device,
         "words": _tally_json(score.words),
@@ -85,23 +126,14 @@ def as_json(result: Result) -> dict[str, Any]:
         **asdict(speed),
         "sentences_per_s": speed.sentences_per_s,
         "mb_per_s": speed.mb_per_s,
-        "best": asdict(best_f1(result.curve)) if result.curve else None,
-        "curve": [asdict(point) for point in result.curve],
+        "best": best_f1(result.curve) if result.curve else None,
+        "curve": result.curve,
     }
-    return _without_nan(values)
 
 
 def _tally_json(tally: Tally) -> dict[str, Any]:
     counts = {"right": tally.right, "wrong": tally.wrong, "missed": tally.missed}
     return {**counts, **tally.measures(), "intervals": tally.intervals()}
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _accuracy_cells(tally: Tally) -> dict[str, str]:
@@ -141,17 +173,3 @@ def _figure(value: float) -> str:
     """At least three significant digits, and no exponent."""
     digits = max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0
     return f"{value:,.{digits}f}"
-
-
-def _align(rows: Sequence[dict[str, Any]]) -> str:
-    """Columns under their keys. A column that no row fills is left out."""
-    columns = [
-        [heading, *(row[heading] or "-" for row in rows)]
-        for heading in rows[0]
-        if any(row[heading] for row in rows)
-    ]
-    padded = [
-        [(str.rjust if index else str.ljust)(cell, max(map(len, column))) for cell in column]
-        for index, column in enumerate(columns)
-    ]
-    return "\n".join(map("  ".join, zip(*padded, strict=True)))

@@ -2,17 +2,18 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hebspace_cli.errors import HebspaceError, first_line, require_extra
-from hebspace_cli.gold.clean import read_paragraphs
 from hebspace_cli.gold.corrupt import corrupt_all, usable_sentences
-from hebspace_cli.gold.pairs import Pair, pair_of, read_pairs, read_rows
+from hebspace_cli.gold.pairs import Pair, pair_of
 from hebspace_cli.runtime.hub import is_hub_id
+from hebspace_cli.shards.corpus import read_lines, read_paragraphs
+from hebspace_cli.shards.formats.batches import Reading
+from hebspace_cli.training.labelled import read_pairs, read_rows
 
 SAMPLE = Path(__file__).with_name("sample.txt")
 # In the sample, this stands where a space is missing.
@@ -33,7 +34,7 @@ class DataSet:
 def load_data(source: str | Path | None, *, limit: int | None = None, seed: int = 0) -> DataSet:
     """The first `limit` rows. `None` is the bundled sample; `seed` drives any corruption."""
     if source is None:
-        lines = islice(read_paragraphs([SAMPLE]), limit)
+        lines = islice(SAMPLE.read_text("utf-8").splitlines(), limit)
         pairs = [Pair(s.replace(SAMPLE_GAP, ""), s.replace(SAMPLE_GAP, " ")) for s in lines]
         return DataSet("bundled sample", pairs)
     name = str(source)
@@ -44,28 +45,22 @@ def load_data(source: str | Path | None, *, limit: int | None = None, seed: int 
         raise HebspaceError(
             f"{name}: tables are not read; save it as JSONL of `input` and `output`"
         )
-    named_json = {".json", ".jsonl"} & suffixes
-    if not named_json and not next(read_paragraphs([name]), "").startswith("{"):
-        return _corrupted(name, read_paragraphs([name]), limit, seed)
+    opening = next(filter(None, map(str.strip, read_lines(name))), "")
+    if not {".json", ".jsonl"} & suffixes and not opening.startswith("{"):
+        return _corrupted(name, "text", limit, seed)
     _, first = next(read_rows(name), (0, None))
     if isinstance(first, dict) and "text" in first and "output" not in first:
-        return _corrupted(name, _text_fields(name), limit, seed)
+        return _corrupted(name, "jsonl", limit, seed)
     return DataSet(name, read_pairs(name, limit))
 
 
-def _corrupted(name: str, paragraphs: Iterable[str], limit: int | None, seed: int) -> DataSet:
+def _corrupted(name: str, format: str, limit: int | None, seed: int) -> DataSet:
+    paragraphs = read_paragraphs([name], Reading(format=format))
     sentences = islice(usable_sentences(paragraphs), limit or CLEAN_SENTENCES)
     pairs = list(corrupt_all(sentences, seed=seed))
     if not pairs:
         raise HebspaceError(f"{name}: no Hebrew sentences; give UTF-8 text or labelled JSONL")
     return DataSet(f"{name}, corrupted with seed {seed}", pairs)
-
-
-def _text_fields(path: str) -> Iterator[str]:
-    for number, row in read_rows(path):
-        if not isinstance(row, dict) or not isinstance(row.get("text"), str):
-            raise HebspaceError(f"{path}, line {number}: no `text` string; mend or remove the row")
-        yield row["text"]
 
 
 def _hub_pairs(name: str, limit: int | None) -> list[Pair]:

@@ -8,11 +8,10 @@ import torch
 import transformers
 
 from hebspace_cli.edits import Edit
-from hebspace_cli.text.patterns import GAP
+from hebspace_cli.text.patterns import GAP, SURROGATE
 from hebspace_cli.training.export.hub import load_classifier
 
 LINE = re.compile("[^\r\n]+")
-SURROGATE = re.compile("[\ud800-\udfff]")
 BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 
 # For each line, the offset and the probability of each token at or over the threshold.
@@ -21,9 +20,14 @@ LineScorer = Callable[[list[str], float], Iterable[Iterable[tuple[int, float]]]]
 
 def pipeline_scorer(source: str, device: str) -> LineScorer:
     """One call a line, in float32, as the pipeline comes."""
-    model, tokenizer = _load(source)
+    model, encoder = load_classifier(source)
     pipeline = transformers.pipeline(
-        "token-classification", model=model, tokenizer=tokenizer, device=device, ignore_labels=[]
+        "token-classification",
+        model=model,
+        tokenizer=encoder.tokenizer,
+        device=device,
+        ignore_labels=[],
+        trust_remote_code=False,
     )
     space = model.config.id2label[1]
 
@@ -40,7 +44,7 @@ def pipeline_scorer(source: str, device: str) -> LineScorer:
 
 def batched_scorer(source: str, device: str, dtype: Any = None) -> LineScorer:
     """Length-sorted batches, by default in float16 on a GPU."""
-    model, tokenizer = _load(source)
+    model, encoder = load_classifier(source)
     kind = torch.device(device).type
     model.to(device, dtype or (torch.float16 if kind == "cuda" else torch.float32))
 
@@ -51,7 +55,7 @@ def batched_scorer(source: str, device: str, dtype: Any = None) -> LineScorer:
         while waiting:
             size = max(1, BATCH_TOKENS[kind] // len(lines[waiting[-1]]))
             batch, waiting = waiting[-size:], waiting[:-size]
-            encoded = tokenizer([lines[index] for index in batch], padding=True, truncation=True)
+            encoded = encoder.tokenizer([lines[at] for at in batch], padding=True, truncation=True)
             inputs = {
                 name: torch.tensor(encoded[name], device=device)
                 for name in ("input_ids", "attention_mask")
@@ -77,9 +81,3 @@ def find_edits(scorer: LineScorer, texts: Sequence[str], threshold: float) -> li
             if GAP.match(line[0], start)
         )
     return found
-
-
-def _load(source: str) -> tuple[Any, Any]:
-    model, encoder = load_classifier(source)
-    encoder.tokenizer.model_max_length = encoder.positions  # a longer line is cut, not a crash
-    return model, encoder.tokenizer

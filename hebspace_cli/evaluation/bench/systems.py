@@ -6,25 +6,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from hebspace_cli.edits import Edit
 from hebspace_cli.errors import HebspaceError, require_extra
-from hebspace_cli.evaluation import dictionaries
+from hebspace_cli.evaluation.bench.dictionaries import SPLITTERS
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.gold.calibrate import graded_edits
 from hebspace_cli.gold.pairs import insertions
+from hebspace_cli.runtime import hub, session
 from hebspace_cli.runtime.devices import gpu_index
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.hub import PAPER_THRESHOLD, resolve_model
-from hebspace_cli.runtime.network import open_network
 
 Find = Callable[[Sequence[str]], list[list[Edit]]]
 
-DICTIONARIES = {
-    "wordninja": dictionaries.wordninja_fixer,
-    "symspellpy": dictionaries.symspellpy_fixer,
-}
 TORCH_NAMES = {"pipeline": "pipeline", "torch": "batched torch"}
+# What the paper's system has none of.
+RAW: dict[str, Any] = {
+    "raw": True,
+    "tidy": False,
+    "ner_model": None,
+    "judge": None,
+    "keep": (),
+    "skip_rules": (),
+    "protect": (),
+}
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +45,28 @@ class System:
 
 
 def installed_baselines(*, gpu: bool) -> list[str]:
-    needs = {**dictionaries.NEEDS, "pipeline": ("torch", "transformers")}
+    needs = {name: (name, "wordfreq") for name in SPLITTERS} | {
+        "pipeline": ("torch", "transformers")
+    }
     if gpu:
         needs["torch"] = needs["pipeline"]
     return [name for name, modules in needs.items() if all(map(find_spec, modules))]
+
+
+def working_gpu(device: str) -> str:
+    index = gpu_index(device) or 0
+    session.require_gpu(index)
+    return f"cuda:{index}"
+
+
+def paper_model() -> list[str]:
+    """The paper's model, if it can be had."""
+    try:
+        hub.resolve_model(hub.PAPER_MODEL)
+    except HebspaceError as error:
+        log.warning("The paper's model is left out: %s", error)
+        return []
+    return [hub.PAPER_MODEL]
 
 
 def choose_systems(
@@ -52,35 +76,41 @@ def choose_systems(
 
     `both_modes` runs each hub model with the defaults and raw, whatever `template` says.
     """
-    folders = {model: resolve_model(model) for model in models}
+    folders = {model: hub.resolve_model(model) for model in models}
     if template.raw and not any(folder.kind == "hub" for folder in folders.values()):
         raise HebspaceError("--raw runs a hub model on its own; name one with --model")
-    systems = [_hebspace("bundled", replace(template, raw=False))]
+    systems = _judged_and_not("bundled", template)
     short = [Path(model).name for model in folders]
     labels = short if all(short) and len(set(short)) == len(short) else list(folders)
     for label, (model, folder) in zip(labels, folders.items(), strict=True):
         if folder.kind != "hub":
-            systems.append(_hebspace(label, replace(template, model=model, raw=False)))
+            systems += _judged_and_not(label, replace(template, model=model))
             continue
-        device = template.device
-        if device == "auto":
-            device = open_network(folder, device, template.threads).device
-        fixer = replace(template, model=model, device=device)
+        fixer = replace(template, model=model)
+        fixer = replace(fixer, device=_device_of(replace(fixer, **RAW)))
         peers = list(_torch_baselines(label, folder, fixer, baselines))
         against = next((peer.name for peer in peers if peer.against is None), None)
-        for raw in (False, True) if both_modes else (template.raw,):
-            name = f"{label} --raw" if raw else label
-            mode = (
-                replace(fixer, raw=True, keep=(), ner_model=None)
-                if raw
-                else replace(fixer, raw=False)
-            )
-            systems.append(replace(_hebspace(name, mode), against=against))
-        systems += peers
-    for name in filter(baselines.__contains__, DICTIONARIES):
-        require_extra("bench", *dictionaries.NEEDS[name])
+        ours = _judged_and_not(label, fixer) if both_modes or not fixer.raw else []
+        if both_modes or fixer.raw:
+            ours.append(_hebspace(f"{label} --raw", replace(fixer, **RAW)))
+        systems += [replace(system, against=against) for system in ours] + peers
+    for name in filter(baselines.__contains__, SPLITTERS):
+        require_extra("bench", name, "wordfreq")
         systems.append(System(name, "cpu", partial(_load_dictionary, name)))
     return systems
+
+
+def _judged_and_not(name: str, fixer: Fixer) -> list[System]:
+    fixer = replace(fixer, raw=False)
+    systems = [_hebspace(name, replace(fixer, judge=None))]
+    if fixer.judge:
+        judged = _hebspace(f"{name} + judge", fixer)
+        systems.append(replace(judged, device=_device_label(_device_of(fixer))))
+    return systems
+
+
+def _device_of(fixer: Fixer) -> str:
+    return replace(fixer).load().scorer.device if fixer.device == "auto" else fixer.device
 
 
 def _hebspace(name: str, fixer: Fixer) -> System:
@@ -99,7 +129,7 @@ def _device_label(device: str) -> str:
 
 
 def _load_dictionary(name: str) -> Find:
-    fix = DICTIONARIES[name]()
+    fix = SPLITTERS[name]()
     return lambda texts: [
         [Edit(offset, 1.0, "model") for offset in insertions(text, fix(text)) or ()]
         for text in texts
@@ -122,14 +152,14 @@ def _torch_baselines(
     require_extra("train", "torch", "transformers")
     import torch
 
-    from hebspace_cli.evaluation import torch_baselines
+    from hebspace_cli.evaluation.bench import torch_baselines
 
     device = _device_label(fixer.device)
     if device != "cpu" and not torch.cuda.is_available():
         log.warning("This build of torch has no CUDA, so the torch baselines are left out.")
         return
     torch.set_num_threads(fixer.threads)
-    threshold = PAPER_THRESHOLD if fixer.threshold is None else fixer.threshold
+    threshold = hub.PAPER_THRESHOLD if fixer.threshold is None else fixer.threshold
     scorers = {"pipeline": torch_baselines.pipeline_scorer, "torch": torch_baselines.batched_scorer}
 
     def load(kind: str) -> Find:

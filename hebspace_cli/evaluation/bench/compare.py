@@ -3,26 +3,20 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, cycle
 
-from hebspace_cli.evaluation.systems import System
-from hebspace_cli.evaluation.table import Result, Speed
+from hebspace_cli.evaluation.bench.systems import System
+from hebspace_cli.evaluation.data import DataSet, load_data
+from hebspace_cli.evaluation.results import Comparison, Result, Speed
 from hebspace_cli.gold.calibrate import sweep
 from hebspace_cli.gold.corrupt import split_sentences
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import pool, score
-from hebspace_cli.gold.sources import DataSet, load_data
 
 WARM_UP_ROWS = 4
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    data: str
-    results: list[Result]
 
 
 def compare(
@@ -38,17 +32,7 @@ def compare(
         by_system.append(_with_curves(system, data, results) if curves else results)
     names = [each.name for each in data] + ["pooled"] * (len(data) > 1)
     by_data = zip(*by_system, strict=True)
-    return [Comparison(name, list(results)) for name, results in zip(names, by_data, strict=True)]
-
-
-def speed_ups(systems: Sequence[System], comparison: Comparison) -> list[tuple[str, str, float]]:
-    """Each system that has a baseline, that baseline, and how many times faster it ran."""
-    seconds = {result.system: result.speed.seconds for result in comparison.results}
-    return [
-        (system.name, system.against, seconds[system.against] / seconds[system.name])
-        for system in systems
-        if system.against
-    ]
+    return [Comparison(*pair) for pair in zip(names, by_data, strict=True)]
 
 
 def _run(system: System, data: Sequence[DataSet], repeat_to: int) -> list[Result]:
@@ -62,8 +46,9 @@ def _run(system: System, data: Sequence[DataSet], repeat_to: int) -> list[Result
         found = find(texts)
         speed = Speed.of(timed, time.perf_counter() - started)
         # Repeats would narrow the intervals, so they are only timed.
-        offsets = ([edit.offset for edit in edits] for edits in found[: len(each.pairs)])
-        results.append(Result(system.name, score(each.pairs, offsets), speed, system.device))
+        offsets = ([e.offset for e in edits if not e.removes] for edits in found[: len(each.pairs)])
+        scored = score(each.pairs, offsets)
+        results.append(Result(system.name, scored, speed, system.device, against=system.against))
     return results
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.evaluation.compare import Comparison
+from hebspace_cli.evaluation.results import Comparison
 from hebspace_cli.gold.calibrate import FLOOR
 
 LINES = {"precision": ("Precision", "--"), "recall": ("Recall", ":"), "f1": ("F1", "-")}

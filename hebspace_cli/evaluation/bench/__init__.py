@@ -1,0 +1,1 @@
+"""Running hebspace and its baselines side by side."""
