@@ -92,7 +92,7 @@ def open_run(folder: Path, settings: Mapping[str, Any]) -> Run:
     # Loading reports and bars for every file saved would bury the run's own progress.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    wanted = msgspec.json.decode(msgspec.json.encode({"format": FORMAT, **settings}))
+    wanted = msgspec.json.decode(msgspec.json.encode({"format": FORMAT, **settings}, enc_hook=str))
     run = Run(folder)
     stored = run.settings
     if not stored and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -232,14 +232,15 @@ def finish(run: Run, trainer: Trainer, metrics: Mapping[str, Any]) -> None:
 
 
 def read_json(path: Path) -> Any:
+    """Not by msgspec, since a run's figures may be NaN or infinite."""
     try:
-        return json.loads(path.read_bytes())  # stored metrics may hold NaN, which msgspec refuses
+        return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise HebspaceError(f"{path}: unreadable ({error}); delete its folder and rerun") from None
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, msgspec.json.format(msgspec.json.encode(value)).decode())
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False))
 
 
 def write_text(path: Path, text: str) -> None:

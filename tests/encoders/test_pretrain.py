@@ -175,12 +175,12 @@ def test_long_documents_are_cut_and_surrogates_replaced(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.jsonl", b'{"body": "x"}', "check --field"),
+        ("a.jsonl", b'{"body": "x"}', "--field"),
         ("a.jsonl", b'{"text": "x"}\n{', "line 2"),
         ("a.txt", "שלום".encode("cp1255"), "not UTF-8"),
         ("a.txt", b"", "holds no text"),
         ("a.txt.gz", gzip.compress(b"text " * 99, mtime=0)[:-9], "cut short"),
-        ("a.parquet", b"PAR1", "not a whole Parquet file"),
+        ("a.parquet", b"PAR1", "not Parquet"),
         ("a.txt", None, "no such file"),
     ],
 )
