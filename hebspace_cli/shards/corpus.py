@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, compress, groupby
+from itertools import compress, groupby
 from operator import itemgetter
 
 import numpy as np
@@ -42,7 +42,7 @@ def numbered_paragraphs(shard: Shard, reading: Reading = DEFAULTS) -> Iterator[t
     In plain text a blank line separates documents; in other formats a record is a document.
     """
     first_row = previous_row = -1
-    for row, text, is_line in _texts(shard, reading):
+    for row, text, is_line in read_texts(shard, reading):
         for paragraph in filter(None, map(str.strip, text.replace("\r", "\n").split("\n"))):
             if not is_line or row > previous_row + 1:
                 first_row = row
@@ -55,8 +55,8 @@ def read_lines(path: str | os.PathLike[str]) -> Iterator[str]:
     reading = Reading(format="text")
     for shard in find_shards([path], reading):
         previous_row = 0
-        for row, text, _ in _texts(shard, reading):
-            yield from chain([""] * (row - previous_row - 1), [text])
+        for row, text, _ in read_texts(shard, reading):
+            yield from [""] * (row - previous_row - 1) + text.split("\r")
             previous_row = row
 
 
@@ -67,7 +67,7 @@ class _Totals:
     bad_rows: tuple[()] = ()
 
 
-def _texts(shard: Shard, reading: Reading) -> Iterator[tuple[int, str, bool]]:
+def read_texts(shard: Shard, reading: Reading) -> Iterator[tuple[int, str, bool]]:
     """Each text with its row, and whether it is a line of plain text. A bad row is an error."""
     with errors_named(shard.label), open_source(shard.input, reading) as source:
         totals = _Totals()

@@ -2,31 +2,44 @@
 
 import os
 import stat
-from collections.abc import Hashable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.shards.engine.plan import Plan, Search
+from hebspace_cli.shards.engine.plan import Plan
 from hebspace_cli.shards.files import storage
-from hebspace_cli.shards.files.storage import STANDARD
+from hebspace_cli.shards.files.globs import Glob
+from hebspace_cli.shards.files.names import STANDARD, is_url, is_web, join
+from hebspace_cli.shards.formats.registry import FORMATS
 
 
-def refuse_clashes(plan: Plan, logs: Sequence[str]) -> None:
-    """`logs` are the other files that the run writes."""
-    inputs = {_file_id(shard.source, 0) or storage.canonical(shard.source) for shard in plan.shards}
-    searches = [Search(storage.canonical(s.folder), s.pattern) for s in plan.searches]
-    # Without a corpus to write, the changes go to standard output.
-    outputs = [(shard.target, shard.label) for shard in plan.shards if shard.target]
-    outputs = outputs or [(STANDARD, "--diff")]
-    if plan.shards[0].format == "parquet" and plan.shards[0].target == STANDARD and os.isatty(1):
-        raise HebspaceError("Parquet is not written to a terminal; give -o FILE, or --diff")
+def refuse_clashes(
+    plan: Plan, logs: Sequence[str], also_read: Iterable[str | Path | None] = ()
+) -> None:
+    """`logs` are the other files that the run writes, `also_read` other files and folders."""
+    files = [*plan.shards, *plan.side_files]
+    sources = [*(file.source for file in files), *_files_in(also_read)]
+    inputs = {_file_id(_status(name, 0)) or storage.canonical(name) for name in sources}
+    searches = [
+        (search.folder, join(_real(search.folder), ""), Glob.of(search.pattern or "**"))
+        for search in plan.searches
+    ]
+    outputs = [(file.target, file.label) for file in files if file.target]
+    outputs = [*(outputs or [(STANDARD, "the results")]), *((log, "a log") for log in logs)]
+    first = plan.shards[0]
+    if first.format and FORMATS[first.format].binary and first.target == STANDARD and os.isatty(1):
+        raise HebspaceError(f"{first.format} is not written to a terminal; give -o FILE, or --diff")
     writers: dict[Hashable, str] = {}
-    for target, writer in [*outputs, *((log, "a log") for log in logs)]:
+    paths = storage.canonical_names(_local(target) for target, _ in outputs)
+    for (target, writer), path in zip(outputs, paths, strict=True):
         label = "standard output" if target == STANDARD else target
-        path, file = storage.canonical(target), _file_id(target, 1)
-        if not storage.is_url(target) and storage.is_folder(target):
-            raise HebspaceError(f"{label}: this is a folder; give a file name")
-        if target != STANDARD and storage.is_stream(target) and not file:
+        status = _status(target, 1)
+        file = _file_id(status)
+        if is_web(target):
+            raise HebspaceError(f"{label}: a web address cannot be written; give a file or a store")
+        if status and target != STANDARD and not file:
+            if stat.S_ISDIR(status.st_mode):
+                raise HebspaceError(f"{label}: this is a folder; give a file name")
             continue  # such as /dev/null
         if (file or path) in inputs and (file or path) != STANDARD:
             raise HebspaceError(f"{label}: this is also an input; write to another place")
@@ -36,33 +49,40 @@ def refuse_clashes(plan: Plan, logs: Sequence[str]) -> None:
                 "give their common folder or a quoted glob as input, or separate outputs"
             )
         writers[path] = writer
-        for given, search in zip(plan.searches, searches, strict=True):
-            if _would_find(search, path):
+        for given, root, glob in searches:
+            if path.startswith(root) and glob.matches(path.removeprefix(root)):
                 raise HebspaceError(
-                    f"{label}: inside the input {given.folder}, so the next run would read it; "
+                    f"{label}: inside the input {given}, so the next run would read it; "
                     "write to a place outside it"
                 )
 
 
-def _file_id(name: str, descriptor: int) -> Hashable:
-    """The same for every name of an existing regular file; `None` for anything else."""
+def _files_in(places: Iterable[str | Path | None]) -> Iterator[str]:
+    for place in map(str, filter(None, places)):
+        if Path(place).is_dir():
+            yield from (join(folder, name) for folder, _, names in os.walk(place) for name in names)
+        elif Path(place).exists():
+            yield place
+
+
+def _local(name: str) -> str:
+    """A `file://` URL is one more name for a file on this machine."""
+    return storage.remote(name)[1] if name.startswith(("file://", "local://")) else name
+
+
+def _real(name: str) -> str:
+    return storage.canonical(_local(name))
+
+
+def _status(name: str, descriptor: int) -> os.stat_result | None:
     try:
-        status = os.stat(descriptor if name == STANDARD else name)  # noqa: PTH116
+        if is_url(name := _local(name)):
+            return None
+        return os.stat(descriptor if name == STANDARD else name)  # noqa: PTH116
     except OSError:
         return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def _would_find(search: Search, path: str) -> bool:
-    root = storage.join(search.folder, "")
-    if not path.startswith(root):
-        return False
-    return _matches(path.removeprefix(root).split("/"), (search.pattern or "**").split("/"))
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    if not parts or not pattern:
-        return not parts and pattern in ([], ["**"])
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+def _file_id(status: os.stat_result | None) -> Hashable:
+    """The same for every name of a regular file; `None` for anything else."""
+    return (status.st_dev, status.st_ino) if status and stat.S_ISREG(status.st_mode) else None

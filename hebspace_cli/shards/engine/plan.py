@@ -1,29 +1,21 @@
 """From the command's arguments to a list of shards, each with its place in the output."""
 
-import logging
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.shards.engine.folders import choose_shards
 from hebspace_cli.shards.files import storage
+from hebspace_cli.shards.files.access import EVERYONE, Readers, shared_readers
 from hebspace_cli.shards.files.failures import errors_named
-from hebspace_cli.shards.files.names import split_codec
-from hebspace_cli.shards.files.storage import STANDARD
-from hebspace_cli.shards.formats import registry
+from hebspace_cli.shards.files.names import STANDARD, is_url, join, without_query
+from hebspace_cli.shards.files.storage import Entry
 from hebspace_cli.shards.formats.batches import Input
-from hebspace_cli.shards.formats.diagnosis import CSV_ADVICE
+from hebspace_cli.shards.formats.registry import FORMATS, format_of
 
-FORMATS = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".txt": "text",
-}
 WILDCARD = re.compile(r"[*?\[]")
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,14 +25,15 @@ class Shard:
     target: str | None  # None when no corpus is written
     format: str | None  # None when its content must tell
     stamp: storage.Stamp | None  # None for a broken link
+    readers: Readers = EVERYONE
 
     @property
     def label(self) -> str:
-        return "standard input" if self.source == STANDARD else self.source
+        return "standard input" if self.source == STANDARD else without_query(self.source)
 
     @property
     def unit(self) -> str:
-        return registry.FORMATS[self.format or "text"].unit
+        return FORMATS[self.format or "text"].unit
 
     @property
     def input(self) -> Input:
@@ -58,47 +51,75 @@ class Search:
     folder: str
     pattern: str | None = None
 
+    def source(self, name: str) -> str:
+        return name if self.folder == "." else join(self.folder, name)
+
 
 @dataclass(frozen=True)
 class Plan:
     shards: Sequence[Shard]  # in the same order on every machine
     searches: Sequence[Search]
     folder: str | None  # the output folder, if there is one
+    side_files: Sequence[Shard] = ()  # what describes a saved data set, and goes with its shards
+
+    @property
+    def readers(self) -> Readers:
+        """Who may read what is made from all of the shards."""
+        return shared_readers(shard.readers for shard in self.shards)
 
 
 def make_plan(inputs: Sequence[str], output: str | None, format: str | None) -> Plan:
-    """`output` is a file, a folder, `-`, or `None` for no corpus."""
-    found: list[tuple[str, str]] = []  # each shard's name within an output folder, and its source
-    searches = []
+    """`output` is a file, a folder, `-`, or `None` for no corpus.
+
+    A folder or glob costs one listing, and any other input one question to its store.
+    """
+    # By each file's name within an output folder, and its source.
+    found: dict[tuple[str, str], Entry] = {}
+    beside: dict[tuple[str, str], Entry] = {}
+    searches, streams = [], []
     for given in dict.fromkeys(inputs or [STANDARD]):
-        with errors_named(given):
-            if search := _as_search(given):
-                searches.append(search)
-                found += [(name, _source(search, name)) for name in _search(search, format)]
-            else:
-                found.append((given.replace("\\", "/").rpartition("/")[2], given))
+        with errors_named(without_query(given)):
+            entry = _look_up(given)
+            if entry.stamp and not entry.is_folder:
+                found[without_query(given).replace("\\", "/").rpartition("/")[2], given] = entry
+                streams += [given] if storage.is_stream(given) else []
+                continue
+            searches.append(search := Search(given) if entry.is_folder else _as_glob(given))
+            listed = storage.listing(search.folder, search.pattern)
+            if search.pattern and not listed:
+                raise HebspaceError(f"{given}: no file matches")
+            chosen = (listed, ()) if search.pattern else choose_shards(given, listed, format)
+        for files, names in zip((found, beside), chosen, strict=True):
+            files.update({(name, search.source(name)): listed[name] for name in names})
     folder = _output_folder(output, several=bool(searches) or len(found) > 1)
-    shards = []
-    for name, source in sorted(set(found)):
-        if folder and storage.is_stream(source):
-            raise HebspaceError(f"{source}: a pipe has no name to use in {folder}; give -o FILE")
-        target = storage.join(folder, name) if folder else output
-        with errors_named(source):
-            stamp = storage.stamp(source)
-        chosen = format or _format_for(source, target)
-        shards.append(Shard(source, name if folder else source, target, chosen, stamp))
-    return Plan(shards, searches, folder)
+    if folder and streams:
+        raise HebspaceError(f"{streams[0]}: a pipe has no name to use in {folder}; give -o FILE")
+
+    def placed(files: dict[tuple[str, str], Entry]) -> list[Shard]:
+        shards = []
+        for (name, source), entry in sorted(files.items()):
+            target = join(folder, name) if folder else output
+            kind = format or _format_for(source, target)
+            name = name if folder else without_query(source)
+            shards.append(Shard(source, name, target, kind, entry.stamp, entry.readers))
+        return shards
+
+    return Plan(placed(found), searches, folder, placed(beside) if folder else ())
 
 
-def _extension(name: str) -> str:
-    return PurePosixPath(split_codec(name)[0]).suffix.lower()
+def _look_up(given: str) -> Entry:
+    try:
+        return storage.look_up(given)
+    except OSError:
+        if not WILDCARD.search(given):  # Windows refuses to look for such a name
+            raise
+        return Entry(None)
 
 
 def _format_for(source: str, target: str | None) -> str | None:
-    if _extension(source) in (".csv", ".tsv"):
-        raise HebspaceError(f"{source}: {CSV_ADVICE}")
-    format, wanted = FORMATS.get(_extension(source)), FORMATS.get(_extension(target or ""))
-    if wanted and format != wanted and (format or wanted == "parquet"):
+    format, wanted = format_of(source), format_of(target or "")
+    fits = format == wanted or {format, wanted} == {"text", "document"}
+    if wanted and not fits and (format or FORMATS[wanted].binary):
         raise HebspaceError(
             f"{target}: the output keeps the input's format; "
             "give it the input's extension, or pass --format"
@@ -106,44 +127,13 @@ def _format_for(source: str, target: str | None) -> str | None:
     return format
 
 
-def _as_search(given: str) -> Search | None:
-    if storage.is_folder(given):
-        return Search(given)
-    if storage.stamp(given):
-        return None
-    wildcard = WILDCARD.search(given)
+def _as_glob(given: str) -> Search:
+    wildcard = WILDCARD.search(without_query(given))
     if not wildcard:
-        raise HebspaceError(f"{given}: no such file or folder")
+        raise HebspaceError(f"{without_query(given)}: no such file or folder")
+    given = given if is_url(given) else given.replace(os.sep, "/")
     cut = given.rfind("/", 0, wildcard.start()) + 1
     return Search(given[:cut] or ".", given[cut:])
-
-
-def _source(search: Search, name: str) -> str:
-    return name if search.folder == "." else storage.join(search.folder, name)
-
-
-def _search(search: Search, format: str | None) -> list[str]:
-    if search.pattern:
-        names = list(storage.files_matching(search.folder, search.pattern))
-        if not names:
-            raise HebspaceError(f"{_source(search, search.pattern)}: no file matches")
-        return names
-    names = []
-    others: list[str] = []
-    for name in sorted(storage.files_under(search.folder)):
-        extension = _extension(name)
-        is_shard = extension in FORMATS or (format and not extension)
-        # Spark and Hive mark their own notes, such as _SUCCESS and _temporary/, this way.
-        (names if is_shard and "/_" not in f"/{name}" else others).append(name)
-    if not names:
-        raise HebspaceError(
-            f"{search.folder}: no {', '.join(FORMATS)} file here; name other files with a glob"
-        )
-    if others:
-        log.info(
-            "%s: not shards, so left out: %d, such as %r", search.folder, len(others), others[0]
-        )
-    return names
 
 
 def _output_folder(output: str | None, several: bool) -> str | None:
@@ -154,8 +144,8 @@ def _output_folder(output: str | None, several: bool) -> str | None:
             raise HebspaceError("a folder, a glob or several inputs need -o FOLDER, or --diff")
         return None
     with errors_named(output):
-        if output.endswith("/") or storage.is_folder(output):
+        if output.endswith(("/", os.sep)) or (entry := storage.look_up(output)).is_folder:
             return output
-        if several and (_extension(output) in FORMATS or storage.stamp(output)):
-            raise HebspaceError(f"{output}: each input gets its own output, so -o must be a folder")
+    if several and (format_of(output) or entry.stamp):
+        raise HebspaceError(f"{output}: each input gets its own output, so -o must be a folder")
     return output if several else None

@@ -2,17 +2,19 @@
 
 import struct
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import IO, Any
 
 from hebspace_cli.shards.files.drafts import Draft
-from hebspace_cli.shards.files.failures import Unreadable
+from hebspace_cli.shards.files.failures import Unreadable, scratch_errors
 from hebspace_cli.shards.files.names import split_codec
+from hebspace_cli.shards.files.storage import is_stream
 
 PIECE = 1 << 20  # the most that one step may expand to
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name or time, so that runs give equal bytes
+GZIP_LEVEL = 1  # of ISA-L
 LAST_DEFLATE_BLOCK = b"\x03\0"
 
 
@@ -40,12 +42,31 @@ def decompress(chunks: Iterable[bytes], codec: str) -> Iterator[bytes]:
         raise Unreadable(f"the {codec} data is cut short; fetch the file again")
 
 
+def seekable(file: IO[bytes], name: str) -> IO[bytes]:
+    """The file itself or, for a pipe, a download or a compressed file, a temporary copy."""
+    codec = split_codec(name)[1]
+    if not codec and not is_stream(name) and file.seekable():
+        return file
+    import tempfile
+
+    chunks = iter(partial(file.read, PIECE), b"")
+    with scratch_errors(None):
+        copy = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as its reader)
+    for chunk in decompress(chunks, codec) if codec else chunks:
+        with scratch_errors(None):
+            copy.write(chunk)
+            copy.flush()
+    copy.seek(0)
+    return copy
+
+
 def pack(data: Any, codec: str | None) -> Any:
     """The slow part of compressing, which workers can do for their batches side by side."""
     if codec == "gzip":
         # Blocks that end on a byte boundary join into one member, which every reader can read.
-        deflater = zlib.compressobj(5, wbits=-zlib.MAX_WBITS)
-        return deflater.compress(data) + deflater.flush(zlib.Z_SYNC_FLUSH)
+        isal = import_module("isal.isal_zlib")
+        deflater = isal.compressobj(GZIP_LEVEL, wbits=-isal.MAX_WBITS)
+        return deflater.compress(data) + deflater.flush(isal.Z_SYNC_FLUSH)
     if codec == "bzip2":
         return import_module("bz2").compress(data)
     if codec == "xz":
@@ -73,7 +94,7 @@ class Compressor:
         """`packed` is `pack(data, codec)`, if a worker has made it already."""
         self._size += len(data)
         if self.codec == "gzip":
-            self._checksum = zlib.crc32(data, self._checksum)
+            self._checksum = import_module("isal.isal_zlib").crc32(data, self._checksum)
         if self.codec == "zstd":
             self.draft.write(self._zstd.compress(data))
         else:
@@ -90,23 +111,10 @@ class Compressor:
         self.draft.publish()
 
 
-class _GzipDecoder:
-    """zlib behind the interface that the other three share."""
-
-    def __init__(self) -> None:
-        self._zlib = zlib.decompressobj(16 + zlib.MAX_WBITS)
-        self.eof, self.needs_input, self.unused_data = False, True, b""
-
-    def decompress(self, data: bytes, limit: int) -> bytes:
-        piece = self._zlib.decompress(self._zlib.unconsumed_tail + data, limit)
-        self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
-        self.needs_input = len(piece) < limit
-        return piece
-
-
 def _decoder(codec: str) -> Any:
     if codec == "gzip":
-        return _GzipDecoder()
+        igzip = import_module("isal.igzip_lib")
+        return igzip.IgzipDecompressor(flag=igzip.DECOMP_GZIP)
     if codec == "bzip2":
         return import_module("bz2").BZ2Decompressor()
     if codec == "xz":

@@ -3,94 +3,133 @@
 import hashlib
 import os
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
-from hebspace_cli.shards.files import storage
-from hebspace_cli.shards.files.failures import errors_named
+from hebspace_cli.runtime.atomic import replacing
+from hebspace_cli.shards.files import access, hub_commits, storage
+from hebspace_cli.shards.files.access import EVERYONE, Readers
+from hebspace_cli.shards.files.failures import errors_named, scratch_errors
+from hebspace_cli.shards.files.names import STANDARD, is_url
+
+
+class _Discarded(Exception):
+    pass
 
 
 class Draft:
     """A file under a temporary name until `publish`. Leaving the `with` block discards it.
 
-    Pipes and devices cannot be renamed, so they get each write at once.
+    Pipes and devices cannot be renamed, so they get each write at once. A URL's draft waits in
+    the temporary folder.
     """
 
-    def __init__(self, target: str | Path) -> None:
-        self.target = str(target)
-        self.label = "standard output" if self.target == storage.STANDARD else self.target
+    def __init__(self, target: str | Path, readers: Readers = EVERYONE) -> None:
+        self.target, self._readers = str(target), readers
+        self.label = "standard output" if self.target == STANDARD else self.target
         self.folder: Path | None = None  # where there is room for scratch files of its size
-        self._temporary: Path | None = None
-        with errors_named(self.label):
-            self._file = self._open()
+        self._is_remote = is_url(self.target)
+        self._ending = ExitStack()  # closing it publishes; an error that it sees discards
+        try:
+            with self._errors():
+                self._file = self._ending.enter_context(self._open())
+        except BaseException:
+            self.discard()
+            raise
+
+    def _errors(self) -> Any:
+        return scratch_errors(None) if self._is_remote else errors_named(self.label)
 
     def _open(self) -> IO[bytes]:
-        if self.target == storage.STANDARD:
+        if self.target == STANDARD:
             return open(1, "wb", buffering=0, closefd=False)
-        if storage.is_url(self.target):
+        if self._is_remote:
             import tempfile
 
+            if hub_commits.is_repository(self.target):  # its fast uploads need a named file
+                folder = self._ending.enter_context(tempfile.TemporaryDirectory(".hebspace"))
+                return Path(folder, "draft").open("wb", buffering=0)
             return tempfile.TemporaryFile(buffering=0)
-        if storage.is_stream(self.target):
-            return Path(self.target).open("ab", buffering=0)
-        self._final = Path(storage.canonical(self.target))
-        self.folder = self._final.parent
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._temporary = self.folder / _temporary_name(self._final.name)
-        file = self._temporary.open("xb", buffering=0)
-        with suppress(OSError):  # a private file stays private when it is replaced
-            shutil.copymode(self._final, self._temporary)
-        return file
+        final, replaced_mode = Path(self.target), None
+        if os.path.lexists(self.target):
+            if storage.is_stream(self.target):
+                return final.open("ab", buffering=0)
+            final = Path(storage.canonical(self.target))
+            with suppress(OSError):
+                replaced_mode = final.stat().st_mode
+        self.folder = final.parent
+        # Its lock is released after the rename; Windows renames no open file, and needs no lock.
+        lock = self._ending.enter_context(ExitStack())
+        draft = self._ending.enter_context(replacing(final, _prefix(final.name)))
+        while True:
+            try:
+                descriptor = access.create(draft, self._readers, replaced_mode)
+            except FileNotFoundError:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                descriptor = access.create(draft, self._readers, replaced_mode)
+            if sys.platform != "win32":
+                lock.callback(os.close, os.dup(descriptor))
+                with suppress(OSError):  # some network disks have no locks
+                    _lock(descriptor, wait=True)
+            if os.fstat(descriptor).st_nlink:
+                return os.fdopen(descriptor, "wb", buffering=0)
+            os.close(descriptor)  # another run swept it before it was locked
 
     def write(self, data: Any) -> None:
         # Unbuffered: a pipe gets each batch at once, and closing never waits for its reader.
         rest = memoryview(data)
-        with errors_named(self.label):
+        with self._errors():
             while len(rest):
                 rest = rest[os.write(self._file.fileno(), rest) :]
 
     def publish(self) -> None:
         with errors_named(self.label):
-            if storage.is_url(self.target):
+            if hub_commits.is_repository(self.target):
+                hub_commits.upload(Path(self._file.name), self.target)
+            elif self._is_remote:
                 self._upload()
-            if self._temporary:
+            elif self.folder:
                 os.fsync(self._file.fileno())
-            self._file.close()
-            if self._temporary:
-                self._temporary.replace(self._final)
-                self._temporary = None
+            self._ending.close()
 
     def _upload(self) -> None:
+        first = self.target
         system, path = storage.remote(self.target)
-        folder, _, name = path.rpartition("/")
-        first = path
         if not self.target.startswith(storage.OBJECT_STORES):
-            system.makedirs(folder, exist_ok=True)
-            first = storage.join(folder, _temporary_name(name))
+            system.makedirs(path.rpartition("/")[0], exist_ok=True)
+            folder, _, name = self.target.rpartition("/")
+            first = f"{folder}/{_prefix(name)}-{os.urandom(4).hex()}.partial"
+        first_path = storage.remote(first)[1]
+        upload = system.open(first_path, "wb")
+
+        # On the stack, so that Ctrl-C on another thread ends the upload too.
+        @self._ending.push
+        def abort(failure: type[BaseException] | None, *_: object) -> None:
+            if failure:
+                # Closing, as the garbage collector would, commits the part that was sent.
+                with suppress(Exception):
+                    upload.discard()
+                with suppress(AttributeError):
+                    upload.closed = True
+                if first_path != path:
+                    with suppress(Exception):
+                        system.rm_file(first_path)
+
+        storage.limit_remote(first, self._readers)
         self._file.seek(0)
-        upload = system.open(first, "wb")
-        try:
-            shutil.copyfileobj(self._file, upload, 1 << 20)
-        except BaseException:
-            # Closing, as `with` or the garbage collector would, commits the part that was sent.
-            with suppress(Exception):
-                upload.discard()
-            with suppress(AttributeError):
-                upload.closed = True
-            raise
+        shutil.copyfileobj(self._file, upload, 1 << 20)
         upload.close()
-        if first != path:
-            system.mv(first, path)
+        if first_path != path:
+            system.mv(first_path, path)
 
     def discard(self) -> None:
-        with suppress(OSError):
-            self._file.close()
-        if self._temporary:
-            with suppress(OSError):
-                self._temporary.unlink()
+        """Harmless after `publish`."""
+        with suppress(_Discarded, OSError), self._ending:
+            raise _Discarded
 
     def __enter__(self) -> Self:
         return self
@@ -100,17 +139,26 @@ class Draft:
 
 
 def sweep(targets: Iterable[str]) -> None:
-    """Remove what a killed run left of these files, and of no others: ranks share folders."""
-    prefixes: dict[Path, set[str]] = defaultdict(set)
-    for target in targets:
-        if not storage.is_url(target) and not storage.is_stream(target):
-            path = Path(storage.canonical(target))
-            prefixes[path.parent].add(_prefix(path.name))
-    for folder, ours in prefixes.items():
-        for draft in folder.glob(".hebspace-*.partial"):
-            if draft.name.rpartition("-")[0] in ours:
-                with suppress(OSError):
+    """Remove what a killed run left of these files. A live run holds a lock on each draft."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for target in storage.canonical_names(t for t in targets if t != STANDARD and not is_url(t)):
+        folder, _, name = target.rpartition("/")
+        names[folder or "/"].append(name)
+    for folder, ours in names.items():
+        drafts = list(Path(folder).glob(".hebspace-*.partial"))
+        prefixes = set(map(_prefix, ours)) if drafts else set()
+        for draft in drafts:
+            if draft.name.rpartition("-")[0] in prefixes:
+                with suppress(OSError), ExitStack() as held:
+                    if sys.platform != "win32":  # which removes no file that is open
+                        _lock(held.enter_context(draft.open("ab")).fileno(), wait=False)
                     draft.unlink()
+
+
+def _lock(descriptor: int, wait: bool) -> None:
+    import fcntl
+
+    fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
 def digest(name: str) -> str:
@@ -120,8 +168,3 @@ def digest(name: str) -> str:
 
 def _prefix(name: str) -> str:
     return f".hebspace-{digest(name)}"
-
-
-def _temporary_name(name: str) -> str:
-    # Random, so that two runs with one output never write into the same draft.
-    return f"{_prefix(name)}-{os.urandom(4).hex()}.partial"

@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError
 
@@ -22,6 +23,8 @@ def explain(name: str, error: Exception) -> HebspaceError:
         return DiskFull(f"{name}: {error.strerror}; free some space and run the command again")
     if isinstance(error, Unreadable):
         cause = str(error)
+    elif isinstance(error, PermissionError) and error.strerror:
+        cause = f"{error.strerror}; check its permissions and those of its folder"
     elif isinstance(error, OSError) and error.strerror:
         cause = error.strerror
     else:
@@ -38,3 +41,20 @@ def errors_named(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise explain(name, error) from error
+
+
+@contextmanager
+def scratch_errors(folder: Path | None) -> Iterator[None]:
+    """Blames the folder of a scratch file, and not the shard. `None` is the temporary folder."""
+    try:
+        yield
+    except OSError as error:
+        if folder:
+            raise explain(str(folder), error) from error
+        import tempfile
+
+        kind = DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else HebspaceError
+        raise kind(
+            f"the temporary folder {tempfile.tempdir or ''}: {error.strerror or error}; "
+            "free some space there, or set TMPDIR to another folder"
+        ) from error

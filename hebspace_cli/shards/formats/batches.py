@@ -1,10 +1,10 @@
 """What every format hands to the workers, and how it takes the results back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from hebspace_cli.edits import Splices
+from hebspace_cli.edits import Edits, Splices
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
 
@@ -41,6 +41,8 @@ class Input:
     format: str | None  # None when its content must tell
     size: int = 0  # in bytes, for progress
     target: str | None = None  # the output's name, so that workers can compress for it
+    # For text that no row holds: a categorical column's unused values.
+    find: Callable[[Texts], Edits] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Cheap to import: `--help` lists these, and a format's module is loaded only when
 """
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import Literal
 
 from hebspace_cli.shards.files.names import split_codec
@@ -25,7 +25,9 @@ FORMATS = {
     "jsonl": Format((".jsonl", ".ndjson", ".json"), "line_source:LineSource", "line"),
     "parquet": Format((".parquet",), "parquet.source:ParquetSource", "row", binary=True),
     "text": Format((".txt",), "line_source:LineSource", "line"),
-    "arrow": Format((".arrow", ".feather", ".ipc"), "arrow:ArrowSource", "row", True, "alone"),
+    "arrow": Format(
+        (".arrow", ".arrows", ".feather", ".ipc"), "arrow.source:ArrowSource", "row", True, "alone"
+    ),
     "csv": Format((".csv",), "csv.source:CsvSource", "row", in_folders="alone"),
     "tsv": Format((".tsv",), "csv.source:CsvSource", "row", in_folders="alone"),
     "document": Format(
@@ -40,7 +42,7 @@ BY_EXTENSION = {extension: name for name, kind in FORMATS.items() for extension 
 
 def extension_of(name: str) -> str:
     """`.jsonl` for `a.JSONL.gz`."""
-    return PurePosixPath(split_codec(name)[0]).suffix.lower()
+    return splitext(split_codec(name)[0])[1].lower()
 
 
 def format_of(name: str) -> str | None:

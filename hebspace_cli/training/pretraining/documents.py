@@ -9,8 +9,7 @@ from typing import Any
 import datasets
 
 from hebspace_cli.errors import HebspaceError, first_line
-from hebspace_cli.shards.corpus import _texts as read_texts
-from hebspace_cli.shards.corpus import find_shards
+from hebspace_cli.shards.corpus import find_shards, read_texts
 from hebspace_cli.shards.engine.plan import Shard
 from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.text.patterns import SURROGATE
