@@ -1,5 +1,6 @@
 """Restore missing spaces in scraped Hebrew."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from hebspace_cli.errors import HebspaceError
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = ["Edit", "Fixer", "HebspaceError"]
+
+# Pickles of version 0.1.0 look for their classes in these modules.
+sys.modules[f"{__name__}.spacing.fixer"] = sys.modules[__name__]
+sys.modules[f"{__name__}.spacing.edits"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from hebspace_cli.edits import apply
+from hebspace_cli.columns.strings import BATCH_CHARACTERS, changed
 from hebspace_cli.errors import require_extra
 from hebspace_cli.fixer import Fixer
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
 from hebspace_cli.text.batch import Texts
 
 require_extra("datatrove", "datatrove")
@@ -15,7 +12,6 @@ require_extra("datatrove", "datatrove")
 from datatrove.data import Document  # noqa: E402
 from datatrove.pipeline.base import PipelineStep  # noqa: E402
 
-BATCH_CHARACTERS = BATCH_BYTES // 2
 MOST_DOCUMENTS = 4096  # to a batch: a document may carry far more than its text
 
 
@@ -38,16 +34,17 @@ class FixSpaces(PipelineStep):
             yield from documents
 
     def _fix(self, documents: list[Document]) -> None:
-        texts = Texts.of(document.text for document in documents)
+        strings = [document.text for document in documents]
+        texts = Texts.of(strings)
         edits = self.fixer.find(texts)
-        fixed = apply(texts, edits)
-        changed = np.unique(texts.rows_at(edits.insertions)).tolist()
-        offsets = fixed.offsets.tolist()
-        for index in changed:
-            documents[index].text = fixed.decode(offsets[index], offsets[index + 1])
-        self.stat_update("total", value=len(documents), unit="batch")
-        self.stat_update("changed", value=len(changed), unit="batch")
-        self.stat_update("spaces", value=len(edits.insertions), unit="batch")
+        fixed = changed(strings, texts, edits)
+        for index, text in fixed.items():
+            documents[index].text = text
+        counts = {"total": len(documents), "changed": len(fixed), "spaces": len(edits.insertions)}
+        if self.fixer.tidy:
+            counts["removed"] = int((edits.applied & edits.removes).sum())
+        for name, count in counts.items():
+            self.stat_update(name, value=count, unit="batch")
 
 
 def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
