@@ -10,6 +10,8 @@ COMMAND = [sys.executable, "-m", "hebspace_cli"]
 
 # Child processes test this checkout, whatever is installed.
 os.environ["PYTHONPATH"] = str(ROOT)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # the workers already fill the cores
 
 
 def run_hebspace(*arguments, stdin=b"", ok=True, **options):

@@ -1,10 +1,12 @@
 import gzip
 import json
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
+from hebspace_cli import Fixer
 from hebspace_cli.cli.main import cli
 from hebspace_cli.evaluation.data import load_data
 from hebspace_cli.shards.corpus import read_documents
@@ -63,6 +65,30 @@ def test_settings_reach_the_model(labelled, tmp_path):
     (result,) = report("--data", labelled, "--no-rules", "--keep", keep)[0]["results"]
     assert (result["words"]["missed"], result["punctuation"]["missed"]) == (1, 1)
     assert result["words"]["precision"] is None
+
+
+def test_rules_can_be_skipped_and_spans_protected(labelled):
+    options = ["--skip-rule", "after-period", "--protect", "שלום\\S+"]
+    (result,) = report("--data", labelled, *options)[0]["results"]
+    assert (result["words"]["missed"], result["punctuation"]["missed"]) == (1, 1)
+
+
+def test_tidy_is_scored_on_its_insertions(tmp_path):
+    row = {"input": "פגשתי אדם ,אם כי לא מיד", "output": "פגשתי אדם , אם כי לא מיד"}
+    (tmp_path / "a.jsonl").write_text(json.dumps(row))
+    assert any(edit.removes for edit in Fixer(tidy=True).edits(row["input"]))
+    (result,) = report("--data", tmp_path / "a.jsonl", "--tidy", "--sweep")[0]["results"]
+    assert [result["punctuation"][key] for key in ("right", "wrong", "missed")] == [1, 0, 0]
+
+
+def test_results_keep_the_shape_and_scores_of_the_released_format():
+    folder = Path(__file__).parent / "released-0.1.0"
+    old = json.loads((folder / "bench.json").read_bytes())
+    new = json.loads(bench("--data", folder / "pairs.jsonl", "--json").stdout)
+    assert (list(new), new["format"]) == (list(old), 1)
+    assert list(new["data"][0]) == list(old["data"][0])
+    (was,), (now,) = old["data"][0]["results"], new["data"][0]["results"]
+    assert now == was | {key: now[key] for key in ("seconds", "sentences_per_s", "mb_per_s")}
 
 
 def test_several_sets_are_pooled_and_plotted(labelled, tmp_path):

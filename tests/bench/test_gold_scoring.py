@@ -101,6 +101,13 @@ def test_corruption_follows_the_paper_and_its_seed():
     assert share == pytest.approx(0.2, abs=0.04)
 
 
+def test_training_data_loses_any_single_space():
+    sentence = "הוא אמר: 12 ילדים, (רובם) מ Haifa  באו"
+    pairs = list(corrupt_all([sentence] * 200, any_space=True))
+    assert {len(pair.gaps) for pair in pairs} == {1, 2, 3, 4}
+    assert {pair.input[at] for pair in pairs for at in pair.gaps} == set("א1י(מH")
+
+
 def test_sentences():
     expected = ["הגענו ב-3.5 שעות.", "א. כהן הציג ת.ז. ונכנס!", "ואז…", "מה?", "שורה", "עוד שורה"]
     assert split_sentences(" ".join(expected[:5]) + "\r\n\n" + expected[5]) == expected

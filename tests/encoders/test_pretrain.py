@@ -1,8 +1,10 @@
+import bz2
 import gzip
 import json
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -161,6 +163,43 @@ def test_every_format_gives_the_same_documents(tmp_path):
         (tmp_path / other).write_text("{\n}")
     assert documents(tmp_path) == DOCUMENTS * 5
     assert documents(hub_sets=[str(tmp_path / "rows")]) == DOCUMENTS
+
+
+def test_a_record_keeps_its_layout_and_joins_its_fields(tmp_path):
+    row = {"title": "כותרת", "chat": [{"content": "קוד:\n\n    x = 1"}, {"content": "סוף"}]}
+    (tmp_path / "a.jsonl").write_text(f"{json.dumps(row)}\n" * 2)
+    found = documents(tmp_path / "a.jsonl", reading=Reading(("title", "chat.content")))
+    assert found == ["כותרת\nקוד:\n\n    x = 1\nסוף"] * 2
+
+
+@pytest.mark.parametrize("command", ["pretrain", "train", "llm train"])
+def test_every_training_command_takes_what_fix_takes(invoke, tmp_path, monkeypatch, command):
+    from hebspace_cli.training import runs
+
+    base = Path(__file__).parent / "released-0.1.0/base"
+    rows = [{"id": "מזהה שאינו חלק מהטקסט", "body": f"זהו המשפט שמספרו {n}"} for n in range(4)]
+    lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.jsonl.bz2").write_bytes(bz2.compress(lines.encode()))
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "in/b.parquet")
+    (tmp_path / "c.txt").write_text("\n\n".join([row["body"] for row in rows] * 2), "cp1255")
+    seen = []
+
+    def note(run, model, arguments, train_dataset, **_):
+        seen.append([train_dataset[at]["input_ids"] for at in range(len(train_dataset))])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(runs, "make_trainer", note)
+    start = [*command.split(), *(BRIEF if command == "pretrain" else ["--base", base])]
+    for number, inputs in enumerate(
+        [
+            [tmp_path / "c.txt", "--encoding", "windows-1255"],
+            [tmp_path / "in", "--field", "body"],
+            [f"file://{tmp_path}/in/*", "--field", "body"],
+        ]
+    ):
+        invoke(*start, *inputs, "-o", tmp_path / str(number), ok=False)
+    assert seen == [seen[0]] * 3
 
 
 def test_long_documents_are_cut_and_surrogates_replaced(tmp_path):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,15 @@ def test_invalid_answers_count_as_unchanged_and_failures_not_at_all(bench, serve
     assert len(server.requests) == 5  # a bad request is not retried
     kept = list(map(json.loads, (tmp_path / "answers").read_bytes().splitlines()))
     assert [row.get("valid") for row in kept] == [True, True, False, False, None]
+
+
+def test_released_answers_open_as_data_and_give_the_released_results(bench, server, tmp_path):
+    folder = Path(__file__).parent / "released-0.1.0"
+    server.respond = lambda text: text.replace("םע", "ם ע").replace("קר", "חם")
+    now = bench("--data", folder / "answers.jsonl", "--answers", tmp_path / "new", "--json").system
+    assert (tmp_path / "new").read_bytes() == (folder / "answers.jsonl").read_bytes()
+    (was,) = json.loads((folder / "llm-bench.json").read_bytes())["data"][0]["results"]
+    assert now == was | {key: now[key] for key in ("seconds", "sentences_per_s", "mb_per_s")}
 
 
 def test_the_real_command_prints_the_table_and_needs_no_torch(server):
