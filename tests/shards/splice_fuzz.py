@@ -39,7 +39,10 @@ def spell_string(rng, text):
 def spell_value(rng, depth, kind=None):
     kind = kind or rng.choice("ssscol" if depth < 4 else "sc")
     if kind == "s":
-        return spell_string(rng, rng.choices(CHARACTERS, k=rng.randrange(9)))
+        # Long runs of letters are read many bytes at a time.
+        letters = rng.choice((CHARACTERS, CHARACTERS + "אבג a" * 40))
+        size = rng.randrange(9 if letters == CHARACTERS else 70)
+        return spell_string(rng, rng.choices(letters, k=size))
     if kind == "c":
         return rng.choice(SCALARS)
     gap = rng.choice(("", "", " ", "\t\r "))
@@ -86,7 +89,7 @@ def check(seed):
 
     from hebspace_cli.edits import Splices
     from hebspace_cli.shards.formats.batches import BLANK, GOOD
-    from hebspace_cli.shards.formats.json_scan import extract_json
+    from hebspace_cli.shards.formats.jsonl.scan import extract_json
     from hebspace_cli.shards.formats.plain_text import extract_text
 
     rng = random.Random(seed)

@@ -4,7 +4,7 @@ import pytest
 from shard_samples import CODECS, corpus, fix, line, read, refusal, spaced, tree, write, zstd
 
 from hebspace_cli.shards.files import compression
-from hebspace_cli.shards.formats import line_source
+from hebspace_cli.shards.formats import line_source, stream
 
 each_codec = pytest.mark.parametrize("suffix", CODECS)
 
@@ -13,7 +13,7 @@ each_codec = pytest.mark.parametrize("suffix", CODECS)
 def small_steps(monkeypatch):
     """So that small files cross every kind of boundary."""
     monkeypatch.setattr(line_source, "BATCH_BYTES", 3000)
-    monkeypatch.setattr(line_source, "COMPRESSED_CHUNK", 61)
+    monkeypatch.setattr(stream, "COMPRESSED_CHUNK", 61)
     monkeypatch.setattr(compression, "PIECE", 2048)
 
 

@@ -35,7 +35,7 @@ from hebspace_cli.runtime.machine import usable_cores
 from hebspace_cli.shards.engine import work
 from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.files import drafts
-from hebspace_cli.shards.formats import line_source, lines
+from hebspace_cli.shards.formats import line_source, stream
 from hebspace_cli.shards.formats.batches import BATCH_BYTES
 from hebspace_cli.shards.formats.parquet import writer as parquet_writer
 
@@ -272,4 +272,4 @@ def test_empty_non_blocking_pipe_is_not_taken_for_the_end():
         os.fdopen(writing, "wb"),
         pytest.raises(BlockingIOError),
     ):
-        list(lines.pipe_chunks(pipe))
+        list(stream.pipe_chunks(pipe))

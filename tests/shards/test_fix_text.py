@@ -4,7 +4,7 @@ from shard_samples import CLEAN, GLUED, SPACED, fix, fixed, line, refusal, space
 TEXT = f"{GLUED}\r\n\n{CLEAN}\n  {GLUED}"
 
 
-@pytest.mark.parametrize("name", ["in.txt", "in", "in.md", "in.txt.gz"])
+@pytest.mark.parametrize("name", ["in.txt", "in", "in.log", "in.txt.gz"])
 def test_lines_keep_their_ends_and_bom(tmp_path, name):
     data = f"\ufeff{TEXT}\u2028{GLUED}".encode()
     assert fixed(tmp_path, data, name=name) == spaced(data)
@@ -48,7 +48,6 @@ def test_undecodable_line_is_copied(tmp_path, encoding):
         ("in.txt", b"\n" + line(), [], "line 2 is a JSON object"),
         ("in", b"header\n\n " + line(), [], "line 3 is a JSON object"),
         ("in", b"[" + line().strip() + b"]", [], "a JSON array"),
-        ("in.csv", f"id,text\n1,{GLUED}".encode(), [], "CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

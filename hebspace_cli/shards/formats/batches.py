@@ -13,12 +13,14 @@ MAX_RECORD_BYTES = 256 << 20
 MAX_DEPTH = 1000
 
 # Verdicts on a row. Those from NOT_UTF8 on are bad, and the row is copied as it is.
-GOOD, BLANK, NOT_UTF8, NOT_JSON, NOT_OBJECT, TOO_DEEP = range(6)
+GOOD, BLANK, NOT_UTF8, NOT_JSON, NOT_OBJECT, TOO_DEEP, EXTRA_CELLS, STRAY_QUOTE = range(8)
 CAUSES = {
     NOT_UTF8: "not UTF-8",
     NOT_JSON: "not valid JSON",
     NOT_OBJECT: "not a JSON object",
     TOO_DEEP: f"nested more than {MAX_DEPTH:,} levels deep",
+    EXTRA_CELLS: "wider than the header",
+    STRAY_QUOTE: "wrongly quoted",
 }
 
 

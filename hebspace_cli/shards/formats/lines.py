@@ -1,78 +1,71 @@
 """Cutting a stream of bytes into blocks of whole lines. Only LF ends a line."""
 
-import os
-import select
-import time
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from typing import IO
 
 import numpy as np
 
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, MAX_RECORD_BYTES
-from hebspace_cli.text.batch import Bytes, Ints
+from hebspace_cli.runtime.kernels import helper, int64, kernel
+from hebspace_cli.runtime.kernels.vectors import WIDTH, bits_equal, count_bits, lowest_bit
+from hebspace_cli.shards.formats.batches import MAX_RECORD_BYTES
+from hebspace_cli.text.batch import Bytes
 
 LINE_FEED, RETURN = b"\n\r"
-BULK_BYTES = 4096  # a producer that writes this much at once is not waiting for an answer
-LINGER_SECONDS = 0.02
+BOM = 0xEFBBBF
 
 
 class LineTooLong(Exception):
     pass
 
 
-def pipe_chunks(pipe: IO[bytes]) -> Iterator[bytes]:
-    """What has arrived. A pipe holds far less than a batch, so a busy one gets a moment more."""
-    # On a non-blocking pipe, `pipe.read` would give None and pass for the end of the input.
-    while chunk := os.read(pipe.fileno(), BATCH_BYTES):
-        parts, size = [chunk], len(chunk)
-        deadline = time.monotonic() + LINGER_SECONDS
-        while os.name == "posix" and BULK_BYTES <= size < BATCH_BYTES and chunk:
-            if not select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
-                break
-            parts.append(chunk := os.read(pipe.fileno(), BATCH_BYTES - size))
-            size += len(chunk)
-        yield b"".join(parts)
-        if not chunk:
-            return
-
-
-def whole_lines(chunks: Iterable[bytes], at_least: int) -> Iterator[bytes]:
+def whole_lines(chunks: Iterable[bytes], at_least: int) -> Iterator[memoryview]:
     """Blocks that end with a line, each as soon as `at_least` bytes are waiting."""
-    parts: list[bytes | memoryview] = []
+    parts: list[bytes] = []
     waiting = open_line = 0
     for chunk in chunks:
         cut = chunk.rfind(b"\n") + 1
         if open_line + (chunk.find(b"\n") if cut else len(chunk)) > MAX_RECORD_BYTES:
             if waiting > open_line:
-                yield b"".join(parts)[: waiting - open_line]
+                yield memoryview(b"".join(parts))[: waiting - open_line]
             raise LineTooLong
         open_line = len(chunk) - cut if cut else open_line + len(chunk)
         waiting += len(chunk)
+        parts.append(chunk)
         if cut and waiting >= at_least:
-            block = b"".join([*parts, memoryview(chunk)[:cut]])
+            # Python joins a megabyte of whole `bytes` without the GIL.
+            block = memoryview(b"".join(parts))[: waiting - open_line]
             parts, waiting = [chunk[cut:]], open_line
             yield block
-        else:
-            parts.append(chunk)
     if waiting:
-        block = b"".join(parts)
+        block = memoryview(b"".join(parts))
         parts.clear()
         yield block
 
 
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == LINE_FEED))
+@kernel
+def count_bytes(data: Bytes, byte: int) -> int:
+    count = at = 0
+    while at + WIDTH <= len(data):
+        count += count_bits(bits_equal(data, at, byte))
+        at += WIDTH
+    while at < len(data):
+        count += data[np.uint64(at)] == byte
+        at += 1
+    return count
 
 
-def line_spans(data: Bytes) -> tuple[Ints, Ints]:
-    """Where each line starts and ends, less its LF or CRLF and a BOM, which `cat` can bury."""
-    ends = np.flatnonzero(data == LINE_FEED)
-    if len(data) and data[-1] != LINE_FEED:
-        ends = np.append(ends, len(data))
-    starts = np.concatenate([[0], ends + 1])[:-1]
-    marked = np.flatnonzero(ends - starts >= len(BOM_UTF8))
-    for index, byte in enumerate(BOM_UTF8):
-        marked = marked[data[starts[marked] + index] == byte]
-    starts[marked] += len(BOM_UTF8)
-    return starts, ends - ((ends > starts) & (data[ends - 1] == RETURN))
+def count_lines(data: Bytes) -> int:
+    return count_bytes(data, LINE_FEED) + bool(len(data) and data[-1] != LINE_FEED)
+
+
+@helper
+def line_at(data: Bytes, start: int) -> tuple[int, int, int]:
+    """Its start and end, less its LF or CRLF and a BOM, which `cat` can bury; the next's start."""
+    stop, bits = start, int64(0)
+    while not bits and stop + WIDTH <= len(data):
+        bits = bits_equal(data, stop, LINE_FEED)
+        stop += lowest_bit(bits) if bits else WIDTH
+    while stop < len(data) and data[stop] != LINE_FEED:
+        stop += 1
+    if stop - start >= 3:
+        start += 3 * (data[start] << 16 | data[start + 1] << 8 | data[start + 2] == BOM)
+    return start, stop - ((stop > start) & (data[stop - 1] == RETURN)), stop + 1

@@ -1,56 +1,87 @@
-"""Plain text: each line is a record. Other encodings pass through UTF-8 and back."""
+"""Plain text, where each line is a record, and documents, where the whole file is one."""
 
-import codecs
-import re
-from collections.abc import Iterable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from hebspace_cli.edits import Splices, splice
+from hebspace_cli.runtime.kernels import int64, kernel
 from hebspace_cli.shards.files.failures import Unreadable
-from hebspace_cli.shards.formats.batches import BLANK, GOOD, NOT_UTF8, Extract
-from hebspace_cli.shards.formats.lines import line_spans
+from hebspace_cli.shards.formats import diagnosis
+from hebspace_cli.shards.formats.batches import (
+    BLANK,
+    GOOD,
+    MAX_RECORD_BYTES,
+    NOT_UTF8,
+    Batch,
+    Extract,
+    Totals,
+)
+from hebspace_cli.shards.formats.lines import count_lines, line_at
+from hebspace_cli.shards.formats.stream import StreamSource
 from hebspace_cli.shards.formats.utf8 import gather
-from hebspace_cli.text.batch import Bytes
-
-HEBREW_IN_UTF8 = re.compile(rb"(\xd7[\x90-\xaa]){3}")
+from hebspace_cli.text.batch import Bytes, Ints
 
 
-def extract_text(block: bytes) -> Extract:
+def extract_text(block: bytes | memoryview) -> Extract:
     data = np.frombuffer(block, np.uint8)
-    starts, ends = line_spans(data)
+    starts, ends = np.empty((2, count_lines(data)), np.int64)
+    _line_spans(data, starts, ends)
+    return _extract_spans(data, starts, ends)
+
+
+@kernel
+def _line_spans(data: Bytes, starts: Ints, ends: Ints) -> None:
+    at = int64(0)
+    for line in range(len(starts)):
+        starts[line], ends[line], at = line_at(data, at)
+
+
+def _extract_spans(data: Bytes, starts: Ints, ends: Ints) -> Extract:
     verdicts = np.full(len(starts), BLANK, np.uint8)
     rows = np.flatnonzero(ends > starts)
-    lines = gather(data, starts[rows], ends[rows])
-    verdicts[rows] = np.where(lines.valid, GOOD, NOT_UTF8)
-    rows = rows[lines.valid]
+    found = gather(data, starts[rows], ends[rows])
+    verdicts[rows] = np.where(found.valid, GOOD, NOT_UTF8)
+    rows = rows[found.valid]
 
     def spliced(splices: Splices) -> Bytes:
-        return splice(data, splices.moved(lines.in_buffer))
+        return splice(data, splices.moved(found.in_buffer))
 
-    return Extract(lines.texts, rows, np.zeros_like(rows), verdicts, np.ones(1, np.bool_), spliced)
+    return Extract(found.texts, rows, np.zeros_like(rows), verdicts, np.ones(1, np.bool_), spliced)
 
 
-class Transcoder:
-    """What cannot be decoded travels as lone surrogates, which marks its line as bad."""
+class DocumentSource(StreamSource):
+    """Markdown or HTML: a fence or `<pre>` can be seen only from the lines around it."""
 
-    def __init__(self, encoding: str, head: bytes) -> None:
-        wide = encoding.startswith(("utf-16", "utf-32"))
-        if not wide and HEBREW_IN_UTF8.search(head):
-            raise Unreadable(f"looks like UTF-8, not {encoding}; leave out --encoding")
-        if encoding in ("utf-16", "utf-32"):
-            # With the byte order named, a BOM is an ordinary character and stays as it was.
-            big = head.startswith((codecs.BOM_UTF16_BE, b"\0", b"\5"))
-            encoding += "-be" if big else "-le"
-        self.encoding = encoding
-        self.errors = "surrogatepass" if wide else "surrogateescape"
+    fields: Sequence[str | None] = (None,)
+    _head = b""
 
-    def to_utf8(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        try:
-            for text in codecs.iterdecode(chunks, self.encoding, self.errors):
-                yield text.encode("utf-8", "surrogatepass")
-        except UnicodeError as error:
-            raise Unreadable(f"not {self.encoding} ({error}); check --encoding") from None
+    def batches(self) -> Iterator[Batch]:
+        if self.reading.by:
+            raise Unreadable(diagnosis.NO_FIELDS)
+        parts, size = [], 0
+        for chunk in self.chunks():
+            parts.append(chunk)
+            if (size := size + len(chunk)) > MAX_RECORD_BYTES:
+                raise Unreadable(
+                    f"a document longer than {MAX_RECORD_BYTES >> 20} MiB; "
+                    "split it, or pass --format text to fix it line by line"
+                )
+        whole = self._head = b"".join(parts)
+        parts.clear()
+        yield Batch(partial(self._extract, whole), 1, size, self.bytes_read)
 
-    def from_utf8(self, data: Bytes) -> bytes:
-        return str(data.data, "utf-8", "surrogatepass").encode(self.encoding, self.errors)
+    def _extract(self, whole: bytes) -> Extract:
+        start = len(BOM_UTF8) if whole.startswith(BOM_UTF8) else 0
+        data = np.frombuffer(whole, np.uint8)
+        return self.for_writer(_extract_spans(data, np.array([start]), np.array([len(whole)])))
+
+    def check(self, totals: Totals, every_field: bool) -> None:
+        self.refuse_windows_1255(totals, self._head)
+        if totals.counts["bad_rows"]:
+            raise Unreadable(
+                f"not {self.reading.encoding}; name the right --encoding, "
+                "or pass --format text to fix the lines that are"
+            )

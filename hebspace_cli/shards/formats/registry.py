@@ -32,7 +32,7 @@ FORMATS = {
     "tsv": Format((".tsv",), "csv.source:CsvSource", "row", in_folders="alone"),
     "document": Format(
         (".md", ".markdown", ".html", ".htm"),
-        "document:DocumentSource",
+        "plain_text:DocumentSource",
         "document",
         in_folders="never",
     ),

@@ -1,0 +1,1 @@
+"""JSONL: finding the wanted strings in raw lines."""
