@@ -10,7 +10,7 @@ from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
 
 # Each lives in the module of its name, as `command`.
-COMMANDS = ("fix", "bench", "train", "export", "pretrain", "eval-encoder", "llm")
+COMMANDS = ("fix", "scan", "bench", "train", "export", "pretrain", "eval-encoder", "llm")
 
 
 class LateGroup(click.Group):
@@ -55,9 +55,20 @@ def cli() -> None:
     """
 
 
+class PlainNotices(logging.Formatter):
+    """A notice may hold names from the data."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        from hebspace_cli.shards.review.changes import visible
+
+        return "\n".join(map(visible, record.getMessage().split("\n")))
+
+
 def main() -> None:
-    notices = logging.getLogger("hebspace_cli")
-    notices.addHandler(logging.StreamHandler(sys.stderr))
+    notices, handler = logging.getLogger("hebspace_cli"), logging.StreamHandler(sys.stderr)
+    handler.setFormatter(PlainNotices())
+    notices.addHandler(handler)
     notices.setLevel(logging.INFO)
     notices.propagate = False
-    cli(prog_name="hebspace")
+    # On Windows, Click would expand a quoted glob, and its folders would be lost from the output.
+    cli(prog_name="hebspace", windows_expand_args=False)

@@ -32,7 +32,7 @@ from shard_samples import (
 
 from hebspace_cli import Fixer
 from hebspace_cli.runtime.machine import usable_cores
-from hebspace_cli.shards.engine import work
+from hebspace_cli.shards.engine import steps
 from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.files import drafts
 from hebspace_cli.shards.formats import line_source, stream
@@ -166,7 +166,7 @@ def test_every_worker_is_busy_at_once(tmp_path, monkeypatch, shards):
     for index in range(shards):
         write(tmp_path / f"in/{index}.jsonl", line() * (4 // shards))
     together, find = threading.Barrier(4, timeout=PATIENCE), Fixer.find
-    for module in (line_source, work):
+    for module in (line_source, steps):
         monkeypatch.setattr(module, "BATCH_BYTES", len(line()))
     monkeypatch.setattr(Fixer, "find", lambda *given: (together.wait(), find(*given))[1])
     assert "Inserted 4 spaces" in fix(tmp_path / "in", "-o", tmp_path / "out", "--workers", 4)
@@ -185,7 +185,7 @@ def test_small_shards_share_a_call_and_keep_their_own_counts(tmp_path, monkeypat
 
     together = run("together")
     assert len(calls) == 1
-    monkeypatch.setattr(work, "BATCH_BYTES", 1)
+    monkeypatch.setattr(steps, "BATCH_BYTES", 1)
     assert run("apart") == together
     assert len(calls) == 1 + 7
 

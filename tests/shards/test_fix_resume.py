@@ -13,7 +13,7 @@ import pytest
 from shard_samples import GLUED, PATIENCE, corpus, fix, line, read_log, start, tree, write
 
 from hebspace_cli.runtime.folder import MANIFEST, bundled_path
-from hebspace_cli.shards.review import logs
+from hebspace_cli.shards.engine import logs
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".txt", ".parquet")
 

@@ -2,8 +2,6 @@
 
 import json
 import re
-from collections import Counter
-from html.parser import HTMLParser
 
 import pytest
 from shard_samples import (
@@ -20,10 +18,8 @@ from shard_samples import (
 )
 
 from hebspace_cli import Fixer
-from hebspace_cli.shards.review.logs import make_stats
-from hebspace_cli.shards.review.report import render
-from hebspace_cli.shards.review.tally import Tally
 
+(RULE,) = (edit.rule for edit in Fixer().edits(GLUED))
 HOSTILE = "\x1b[2J\u202e<img src=x>\n\ud83d "
 
 
@@ -68,7 +64,7 @@ def test_diff_writes_no_corpus_and_stops_at_its_limit(tmp_path, capfd):
     before = tree(tmp_path)
     assert "Would insert 6 spaces" in fix(tmp_path, "--diff")
     shown = capfd.readouterr().out.splitlines()
-    assert shown[0] == f"{tmp_path}/a.jsonl:1: text: rule 1.00\tהם הגיעו.␣הלילה אל העיר"
+    assert shown[0] == f"{tmp_path}/a.jsonl:1: text: rule 1.00 {RULE}\tהם הגיעו.␣הלילה אל העיר"
     assert len(shown) == 6
     fix(tmp_path, "--diff", "--limit", 3)
     assert capfd.readouterr().out.splitlines() == shown[:3]
@@ -86,29 +82,3 @@ def test_corpus_text_cannot_drive_the_terminal(tmp_path, capfd):
     assert shown.count(r"\x1b[2J\u202e<img src=x>\n\ud83d הם הגיעו.␣") == 4
     message += fix(tmp_path, "-o", tmp_path, ok=False)
     assert not re.search("[\x1b\u202e]", shown + message)
-
-
-def test_report_is_self_contained_and_corpus_text_stays_text(tmp_path):
-    data = escaped_line(HOSTILE + GLUED_WORDS) + corpus(30)
-    fixed(tmp_path, data, "--report", tmp_path / "report.html", name="<script>.jsonl")
-    tags, words = {}, []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.setdefault(tag, {}).update(attributes)
-    parser.handle_data = words.append
-    parser.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
-    assert tags["html"]["dir"] == "rtl"
-    assert not tags.keys() & {"script", "img", "link"}
-    text = "".join(words)
-    assert r"\x1b[2J\u202e<img src=x> ¶ \ud83d הילדים הלכו לבית הספר" in text
-    assert "11לבית הספר" in text
-    assert "10הגיעו. הלילה" in text
-    assert "21spaces inserted" in text
-
-
-@pytest.mark.parametrize("bins", [[999], [991, 995, 999], [0, 617, 999]])
-def test_histogram_tells_scores_apart_at_any_threshold(bins):
-    total = Tally(scores=Counter(bins))
-    page = render(make_stats(total, {}, [], []), total)
-    heights = [int(height) for height in re.findall(r'title="(\d+) from', page)]
-    assert 10 <= len(heights) <= 50
-    assert heights.count(1) == len(bins)

@@ -2,41 +2,45 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.fixer import Fixer
+from hebspace_cli.runtime.folder import bundled_path
 from hebspace_cli.shards.engine.clashes import refuse_clashes
-from hebspace_cli.shards.engine.ledger import Ledger, default_folder
+from hebspace_cli.shards.engine.logs import LogFiles, Logs, publish_from_ledger
 from hebspace_cli.shards.engine.plan import Plan, Shard, make_plan
 from hebspace_cli.shards.engine.pool import OrderedPool
-from hebspace_cli.shards.engine.work import Job, Wanted, tasks
+from hebspace_cli.shards.engine.saved_datasets import copy_side_files
+from hebspace_cli.shards.engine.steps import Job, bundle, read_steps
+from hebspace_cli.shards.engine.work import Wanted, Work
 from hebspace_cli.shards.engine.writing import Observer, RunWriter
-from hebspace_cli.shards.files import storage
+from hebspace_cli.shards.files import hub_commits, storage
 from hebspace_cli.shards.files.drafts import Draft, sweep
 from hebspace_cli.shards.formats.batches import Reading
-from hebspace_cli.shards.review.logs import LogFiles, Logs, publish_from_ledger
 from hebspace_cli.shards.review.tally import Tally
 
+if TYPE_CHECKING:
+    from hebspace_cli.shards.engine.ledger import Ledger
 
-@dataclass(frozen=True)
-class Request:
+
+class Request(NamedTuple):
     inputs: Sequence[str]
     output: str | None  # None shows a diff instead
-    reading: Reading = field(default_factory=Reading)
-    logs: Logs = field(default_factory=Logs)
-    limit: int | None = None
-    workers: int = 1
-    rank: int = 0
-    world_size: int = 1
-    resume_folder: str | None = None
+    reading: Reading
+    logs: Logs
+    workers: int
+    keep_file: str | None  # read already, and not to be overwritten
+    limit: int | None
+    rank: int
+    world_size: int
+    resume_folder: str | None
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     total: Tally  # of the shards that this run finished
     finished: int
     skipped: int
@@ -45,63 +49,88 @@ class Outcome:
 
 def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     plan = make_plan(request.inputs, request.output, request.reading.format)
-    logs = request.logs.for_rank(request.rank)
-    refuse_clashes(plan, logs.names)
-    fixer.load()
-    settings = {"hebspace": __version__, **fixer.describe(), **asdict(request.reading)}
-    wanted = Wanted(bool(logs.edits), bool(logs.report), request.output is None, request.limit)
-    ledger = _open_ledger(request, plan, settings, wanted)
+    logs, reading = request.logs.for_rank(request.rank), request.reading
+    refuse_clashes(plan, logs.names, files_read(fixer, request.keep_file))
+    wanted = Wanted(
+        log=bool(logs.edits),
+        groups=bool(logs.report or reading.by),
+        examples=bool(logs.report),
+        diff=request.output is None,
+        limit=request.limit,
+    )
+    work = Work(fixer, reading, wanted)
+    ledger = _open_ledger(request, plan, work)
     ours = plan.shards[request.rank :: request.world_size]
     skipped, fields = set(), set[str]()
     for shard, tally in ledger.finished(ours) if ledger else ():
-        skipped.add(shard)
+        skipped.add(shard.name)
         fields |= tally.fields
-    to_do = [shard for shard in ours if shard not in skipped]
     # Another rank may be writing a log that all ranks share.
     shared = set(request.logs.names) if request.world_size > 1 else set()
     sweep([*_files_of(ours, ledger), *(name for name in logs.names if name not in shared)])
-
     # A log with nowhere to go should fail now, not a night later.
     for name in logs.names:
         if not storage.is_stream(name):
             Draft(name).discard()
 
+    jobs = [Job(shard) for shard in ours if shard.name not in skipped]
+    tasks = bundle(read_steps(jobs, work.read), work.fix)
     with ExitStack() as drafts:
-        files = LogFiles(Logs() if ledger else logs, drafts)
-        log = None if ledger else files.write_edits
-        writer = RunWriter(observer, ledger, log, request.limit, every_field=len(plan.shards) == 1)
-        jobs = [Job(shard) for shard in to_do]
-        streams = any(storage.is_stream(shard.source) for shard in to_do)
-        observer.start(None if streams else sum(shard.size for shard in to_do))
-        with OrderedPool(tasks(jobs, fixer, request.reading, wanted), request.workers) as pool:
-            writer.write(jobs, chain.from_iterable(pool))
-        if not ledger and not writer.failures:
-            files.publish(writer.total, settings, plan.shards, writer.finished)
-    if ledger:
-        publish_from_ledger(request.logs, request.rank, ledger, plan.shards, ours)
-    if request.world_size == 1 and not request.limit and not writer.failures:
-        _refuse_unused(request.reading.fields, fields | writer.total.fields)
-    return Outcome(writer.total, len(writer.finished), len(skipped), len(writer.failures))
+        files = LogFiles(Logs() if ledger else logs, plan, drafts)
+        log = (lambda _, fixed: files.write_edits(fixed.log)) if logs.edits and not ledger else None
+        writer = RunWriter(observer, ledger, log, request.limit)
+        with hub_commits.gathered(request.world_size):
+            with OrderedPool(tasks, request.workers) as pool:
+                fixer.load()  # while the first batches are read
+                observer.start(input_bytes(jobs))
+                writer.write(jobs, chain.from_iterable(pool), every_field=len(plan.shards) == 1)
+            if plan.side_files and not writer.failed:
+                copy_side_files(plan.side_files, _resume_settings(work))
+        if logs.names and not ledger and not writer.failed:
+            files.publish(writer.total, settings_of(work), reading.by, plan.shards, writer.finished)
+    if logs.names and ledger:
+        publish_from_ledger(request.logs, request.rank, ledger, plan, ours, settings_of(work))
+    if request.world_size == 1 and not request.limit and not writer.failed:
+        refuse_unused(reading.fields, fields | writer.total.fields)
+    return Outcome(writer.total, len(writer.finished), len(skipped), writer.failed)
 
 
-def _open_ledger(
-    request: Request, plan: Plan, settings: dict[str, Any], wanted: Wanted
-) -> Ledger | None:
+def files_read(fixer: Fixer, keep_file: str | None) -> list[Any]:
+    """What a run reads besides its shards."""
+    return [keep_file, fixer.model, fixer.ner_model, fixer.judge, bundled_path()]
+
+
+def input_bytes(jobs: Sequence[Job]) -> int | None:
+    return None if any(job.is_pipe for job in jobs) else sum(job.shard.size for job in jobs)
+
+
+def settings_of(work: Work) -> dict[str, Any]:
+    """All that the output depends on."""
+    reading = {name: value for name, value in asdict(work.reading).items() if name != "by"}
+    return {"hebspace": __version__, **work.fixer.describe(), **reading}
+
+
+def _resume_settings(work: Work) -> dict[str, Any]:
+    # A job that is queued again may land on a node with another device, and must not start over.
+    return {name: value for name, value in settings_of(work).items() if name != "device"}
+
+
+def _open_ledger(request: Request, plan: Plan, work: Work) -> "Ledger | None":
     if not plan.folder:
         if request.world_size > 1 or request.resume_folder:
             raise HebspaceError("--world-size and --resume-dir need an output folder: -o FOLDER/")
         return None
-    ledger = Ledger(request.resume_folder or default_folder(plan.folder), settings, wanted)
-    ledger.create()
-    return ledger
+    from hebspace_cli.shards.engine.ledger import Ledger
+
+    return Ledger(plan.folder, request.resume_folder, _resume_settings(work), work)
 
 
-def _files_of(shards: Sequence[Shard], ledger: Ledger | None) -> list[str]:
+def _files_of(shards: Sequence[Shard], ledger: "Ledger | None") -> list[str]:
     targets = [shard.target for shard in shards if shard.target]
     return targets + [ledger.log_part(shard) for shard in shards if ledger and ledger.wanted.log]
 
 
-def _refuse_unused(fields: Sequence[str], present: set[str]) -> None:
+def refuse_unused(fields: Sequence[str], present: set[str]) -> None:
     """A shard may lack one of several fields. If all of them do, it is a slip of the pen."""
     if present and (unused := [field for field in fields if field not in present]):
         raise HebspaceError(

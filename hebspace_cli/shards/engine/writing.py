@@ -2,21 +2,27 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import Protocol
+from contextlib import ExitStack, suppress
+from functools import partial
+from queue import SimpleQueue
+from threading import Thread
+from typing import TYPE_CHECKING, Protocol
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.shards.engine.ledger import Ledger
 from hebspace_cli.shards.engine.plan import Shard
-from hebspace_cli.shards.engine.work import Fixed, Job, Result
+from hebspace_cli.shards.engine.steps import Job, Result, results_of
+from hebspace_cli.shards.engine.work import Fixed
+from hebspace_cli.shards.files import hub_commits
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.shards.files.drafts import Draft
 from hebspace_cli.shards.files.failures import DiskFull, errors_named
 from hebspace_cli.shards.formats.batches import Writer
 from hebspace_cli.shards.review.changes import Change
+from hebspace_cli.shards.review.counting import Count
 from hebspace_cli.shards.review.tally import Tally
+
+if TYPE_CHECKING:
+    from hebspace_cli.shards.engine.ledger import Ledger
 
 PUBLISHERS = 4  # syncs and uploads wait on the disk or network, so several go at once
 
@@ -38,23 +44,28 @@ class Observer(Protocol):
 class ShardFiles(ExitStack):
     """One shard's drafts. Closing it discards whatever has not been published."""
 
-    def __init__(self, shard: Shard, ledger: Ledger | None) -> None:
+    tally: Tally  # set when its last batch is written
+
+    def __init__(self, shard: Shard, ledger: "Ledger | None") -> None:
         super().__init__()
-        self.shard, self.tally, self._ledger = shard, Tally(), ledger
+        self.shard, self.counted, self._ledger = shard, Count(), ledger
+        self.outcome: SimpleQueue[BaseException | None] = SimpleQueue()  # of publishing
+        self.is_open = False
         self._writer: Writer | None = None
         self._log: Draft | None = None
 
     def open(self, job: Job) -> None:
         assert job.source
-        if self.shard.target:
-            self._output = Compressor(self.enter_context(Draft(self.shard.target)))
+        shard, self.is_open = self.shard, True
+        if shard.target:
+            self._output = Compressor(self.enter_context(Draft(shard.target, shard.readers)))
             self._writer = job.source.writer(self._output)
             self.callback(self._writer.abandon)
         if self._ledger and self._ledger.wanted.log:
-            self._log = self.enter_context(Draft(self._ledger.log_part(self.shard)))
+            self._log = self.enter_context(Draft(self._ledger.log_part(shard), shard.readers))
 
     def write(self, fixed: Fixed) -> None:
-        self.tally.add(fixed.tally)
+        self.counted.add(fixed.counted)
         if self._writer:
             self._writer.write(fixed.spliced)
         if self._log:
@@ -68,91 +79,112 @@ class ShardFiles(ExitStack):
             if self._log:
                 self._log.publish()
             if self._ledger:
-                self._ledger.remember(self.shard, self.tally)
+                hub_commits.once_stored(partial(self._ledger.remember, self.shard, self.tally))
 
 
-@dataclass
 class RunWriter:
     """Writes shard after shard. One that fails is reported, and the next one starts."""
 
-    observer: Observer
-    ledger: Ledger | None
-    log: Callable[[bytes], None] | None  # takes the edit log, when no ledger keeps it in parts
-    changes_left: int | None  # before --limit ends the run
-    every_field: bool  # whether each shard must have all the fields, or one is enough
-    total: Tally = field(default_factory=Tally)  # of the finished shards
-    finished: list[Shard] = field(default_factory=list)
-    failures: list[HebspaceError] = field(default_factory=list)
-    _publishing: deque[tuple[ShardFiles, Future]] = field(default_factory=deque)
+    def __init__(
+        self,
+        observer: Observer,
+        ledger: "Ledger | None" = None,
+        log: Callable[[Job, Fixed], None] | None = None,
+        limit: int | None = None,
+    ) -> None:
+        self._observer, self._ledger, self._log, self._changes_left = observer, ledger, log, limit
+        self._publishing: deque[ShardFiles] = deque()
+        self._queue: SimpleQueue[ShardFiles | None] = SimpleQueue()
+        self.total = Tally()  # of the finished shards
+        self.finished: list[Shard] = []
+        self.failed = 0
 
-    def write(self, jobs: Sequence[Job], results: Iterator[Result]) -> None:
-        publishers = ThreadPoolExecutor(PUBLISHERS, "hebspace-publisher")
+    def write(self, jobs: Sequence[Job], results: Iterator[Result], every_field: bool) -> None:
+        """`every_field`: whether each shard must have all the fields, or one is enough."""
+        publishers = range(min(PUBLISHERS, len(jobs)))
+        for _ in publishers:
+            Thread(target=self._publish, name="hebspace-publisher", daemon=True).start()
         try:
             for job in jobs:
-                with ExitStack() as unpublished:
-                    files = unpublished.enter_context(ShardFiles(job.shard, self.ledger))
-                    try:
-                        with errors_named(job.shard.label):
-                            self._fill(files, job, results)
-                        self._publishing.append((files, publishers.submit(files.publish)))
-                        unpublished.pop_all()
-                    except HebspaceError as error:
-                        self._fail(error)
+                files = ShardFiles(job.shard, self._ledger)
+                try:
+                    with errors_named(job.shard.label):
+                        self._fill(files, job, results, every_field)
+                    self._publishing.append(files)
+                    self._queue.put(files)
+                except BaseException as error:
+                    files.close()
+                    self._fail(job.shard, error)
                 job.dropped, job.source = True, None
                 self._settle(at_most=2 * PUBLISHERS)
-                if self.changes_left == 0:
+                if self._changes_left == 0:
                     break
             self._settle(at_most=0)
+            self.total.trim()
         finally:
-            publishers.shutdown(wait=False, cancel_futures=True)
-            for files, _ in self._publishing:
-                files.close()
+            while self._publishing:
+                self._publishing.pop().close()
+            for _ in publishers:
+                self._queue.put(None)
 
-    def _fill(self, files: ShardFiles, job: Job, results: Iterator[Result]) -> None:
+    def _fill(
+        self, files: ShardFiles, job: Job, results: Iterator[Result], every_field: bool
+    ) -> None:
         progress = 0
-        # Results of another job are what a failed one left in the pool.
-        for index, fixed in enumerate(fixed for owner, fixed in results if owner is job):
-            if isinstance(fixed, Exception):
-                raise fixed
-            if index == 0:
+        for fixed in results_of(job, results):
+            if not files.is_open:
                 files.open(job)
-            if fixed is None:
-                break
             files.write(fixed)
-            if self.log:
-                self.log(fixed.log)
-            self.observer.advance(fixed.progress - progress)
+            if self._log:
+                self._log(job, fixed)
+            self._observer.advance(fixed.progress - progress)
             progress = fixed.progress
-            self._show(fixed.changes)
-            if self.changes_left == 0:
+            if fixed.changes and self._show(fixed.changes) == 0:
+                files.tally = files.counted.tally()
                 return
-            self._settle(at_most=len(self._publishing))
+            if self._publishing:
+                self._settle(at_most=len(self._publishing))
+        if not files.is_open:
+            files.open(job)
         assert job.source
-        job.source.check(files.tally, self.every_field)
+        files.tally = files.counted.tally()
+        job.source.check(files.tally, every_field)
 
-    def _show(self, changes: list[Change]) -> None:
-        if shown := changes[: self.changes_left]:
-            self.observer.show(shown)
-        if self.changes_left:
-            self.changes_left -= len(shown)
+    def _show(self, changes: list[Change]) -> int | None:
+        """Returns how many more --limit allows."""
+        self._observer.show(shown := changes[: self._changes_left])
+        if self._changes_left:
+            self._changes_left -= len(shown)
+        return self._changes_left
+
+    def _publish(self) -> None:
+        while files := self._queue.get():
+            try:
+                if files in self._publishing:  # or else the run has stopped
+                    files.publish()
+                files.outcome.put(None)
+            except BaseException as error:
+                files.outcome.put(error)
 
     def _settle(self, at_most: int) -> None:
         """Report the shards whose publishing has ended, waiting until `at_most` are left."""
         waiting = self._publishing
-        while waiting and (len(waiting) > at_most or waiting[0][1].done()):
-            files, outcome = waiting[0]
-            try:
-                outcome.result()
+        while waiting and (len(waiting) > at_most or not waiting[0].outcome.empty()):
+            error = waiting[0].outcome.get()
+            files = waiting.popleft()
+            files.close()
+            if error:
+                self._fail(files.shard, error)
+            else:
                 self.total.add(files.tally)
                 self.finished.append(files.shard)
-                self.observer.finished(files.shard, files.tally)
-            except HebspaceError as error:
-                self._fail(error)
-            files.close()
-            waiting.popleft()
+                self._observer.finished(files.shard, files.tally)
 
-    def _fail(self, error: HebspaceError) -> None:
-        if isinstance(error, DiskFull):
+    def _fail(self, shard: Shard, error: BaseException) -> None:
+        if isinstance(error, DiskFull) or not isinstance(error, HebspaceError):
             raise error
-        self.failures.append(HebspaceError(str(error)))  # a traceback would keep its batch alive
-        self.observer.failed(error)
+        self.failed += 1
+        self._observer.failed(error)
+        if self._ledger:
+            with suppress(HebspaceError):  # the first error is the one to read
+                self._ledger.remember(shard, None)

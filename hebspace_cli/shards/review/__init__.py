@@ -1,1 +1,1 @@
-"""What people read of a run: diff, edit log, stats, report and scan."""
+"""What people read of a run: diff, edit log, stats and report."""

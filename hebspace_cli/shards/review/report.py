@@ -1,57 +1,62 @@
 """One self-contained page that shows what a run did, since terminals mangle Hebrew."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any
+from pathlib import Path
 
-from hebspace_cli.shards.review.changes import Change, visible
-from hebspace_cli.shards.review.tally import SCORE_BINS, Tally
+from hebspace_cli.shards.review import tables
+from hebspace_cli.shards.review.changes import CONTEXT_BYTES, Change, visible
+from hebspace_cli.shards.review.examples import BINS_PER_DECADE, DECADES
+from hebspace_cli.shards.review.stats import (
+    Stats,
+    commonest_first,
+    describe_groups,
+    rate,
+    worth_showing,
+)
+from hebspace_cli.shards.review.tally import Tally
 
-FREQUENT_SHOWN = 30
-FEWEST_BARS, MOST_BARS = 10, 50
-STYLE = """
-:root { color-scheme: light dark; --line: #8884; --faint: #777; --accent: #d9730d }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
-h1, h2, p, th, .label { direction: ltr; text-align: right; unicode-bidi: isolate }
-h2 { margin: 2.2rem 0 .2rem; font-size: 1.2rem }
-p, th, .label { color: var(--faint); font-size: .85rem; font-weight: normal; margin: 0 }
-.warning { color: var(--accent); font-size: 1rem }
-.totals { display: grid; grid-template-columns: repeat(auto-fit, minmax(11rem, 1fr)); gap: .7rem }
-.totals div { border: 1px solid var(--line); border-radius: .4rem; padding: .5rem .8rem }
-.totals b { font-size: 1.4rem }
-.pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 0 3rem }
-table { border-collapse: collapse; width: 100%; margin-top: .5rem }
-td, th { border-bottom: 1px solid var(--line); padding: .25rem .5rem; vertical-align: baseline }
-td { overflow-wrap: anywhere }
-td:first-child { white-space: nowrap; width: 1% }
-mark { background: var(--accent); border-radius: .15rem; margin: 0 .1rem; white-space: pre }
-.bars { direction: ltr; display: flex; align-items: end; gap: 2px; height: 9rem; margin-top: 1rem }
-.bars div { flex: 1; background: var(--accent); min-height: 1px }
-.axis { display: flex; justify-content: space-between }
-"""
+GROUPS_SHOWN, FREQUENT_SHOWN = 40, 30
+UNFOLDED = 8  # entries of a list; the rest are a click away
 # Should escaping ever fail, the page still cannot run a script or fetch anything.
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+LINE_BREAKS = re.compile("(?:\r?\n)+")
 
 
-def render(stats: Mapping[str, Any], total: Tally) -> str:
+def render(stats: Stats, total: Tally) -> str:
+    """The stats of a scan also have a `sampled_share`, and intervals if that is below 1."""
+    style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+    makers = commonest_first({**total.rules, "model": total.counts["model"]})
+    makers = [(maker, count) for maker, count in makers if count]
     parts = [
-        '<!doctype html><html dir="rtl" lang="en"><meta charset="utf-8">',
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>hebspace report</title><style>{STYLE}</style><h1>hebspace report</h1>",
-        _totals(stats),
-        _heading("Scores", "Splits between words, by the model's confidence."),
-        _histogram(total),
+        f"<title>hebspace report</title><style>{style}</style><h1>hebspace report</h1>",
+        f"<p>{tables.coverage(stats)}</p>",
+        _totals(stats, total),
+        _heading(f"By {stats.get('by') or 'shard'}", "Missing spaces per 10,000 words."),
+        _sources(stats.get("groups") or describe_groups(total), stats),
+        _heading("By rule", "The model splits words; each rule mends one kind of gap."),
+        _makers(makers, stats["words"]),
+        _heading("Random edits", "A uniform random sample from each rule and from the model."),
+        "<p>A<mark> </mark>mark is a new space"
+        + (", and a<del> </del>box a removed one.</p>" if stats["removed"] else ".</p>"),
+        *(_sample(maker, count, total.samples.get(maker, [])) for maker, count in makers),
+        _heading("Least certain splits", "If many of these are wrong, raise --threshold."),
+        _folded([_in_context(change) for change in total.doubtful]),
+        _heading("Scores", "The model's splits by its confidence, on a logit scale."),
+        _histogram(total.logits),
         '<div class="pair"><div>',
         _heading("Most frequent splits", "Put any that is a real word in a --keep list."),
-        _frequent(total, "model"),
+        _frequent(total, by_model=True),
         "</div><div>",
-        _heading("Most frequent rule fixes", "Beside punctuation, digits and Latin letters."),
-        _frequent(total, "rule"),
+        _heading("Most frequent rule fixes", "If one is wrong, see --protect and --skip-rule."),
+        _frequent(total, by_model=False),
         "</div></div>",
-        _heading("Least certain splits", "If many of these are wrong, raise --threshold."),
-        _table(("Score", "In context", "Where"), map(_in_context, total.doubtful)),
         _heading("Settings", json.dumps(stats["settings"], ensure_ascii=False)),
         "</html>\n",
     ]
@@ -60,77 +65,137 @@ def render(stats: Mapping[str, Any], total: Tally) -> str:
 
 def _text(text: str) -> str:
     # Among Hebrew, the n of an escaped line break reads as a letter of the next word.
-    return escape(visible(text.replace("\n", " \N{PILCROW SIGN} ")))
+    plain = LINE_BREAKS.sub(" \N{PILCROW SIGN} ", DIRECTION_MARKS.sub("", text))
+    return escape(visible(plain.replace("\t", " \N{RIGHTWARDS ARROW TO BAR} ")))
 
 
 def _heading(title: str, note: str) -> str:
-    return f"<h2>{title}</h2><p>{_text(note)}</p>"
+    return f"<h2>{_text(title)}</h2><p>{_text(note)}</p>"
 
 
-def _totals(stats: Mapping[str, Any]) -> str:
+def _totals(stats: Stats, total: Tally) -> str:
+    whole, is_scan = total.all_groups(), "sampled_share" in stats
+    interval = f" ({tables.span(stats['interval'])})" if stats.get("interval") else ""
     figures = {
+        f"missing spaces per 10,000 words{interval}": round(rate(whole.inserted, whole.words), 1),
+        "spaces missing" if is_scan else "spaces inserted": stats["inserted"],
+        "rows affected" if is_scan else "rows changed": stats["rows_changed"],
         "rows": stats["rows"],
-        "rows changed": stats["rows_changed"],
         "Hebrew words": stats["words"],
-        "spaces inserted": stats["inserted"],
-        "spaces per 10,000 words": round(stats["per_10000_words"]["inserted"], 1),
-        "by rules": stats["by_source"]["rule"],
-        "by the model": stats["by_source"]["model"],
-        "refused by a filter": stats["refused"],
-        "bad rows, copied": stats["bad_rows"],
-        "shards": stats["shards"],
     }
+    if_any = {
+        "stray spaces" if is_scan else "spaces removed": stats["removed"],
+        "refused by a filter": stats["refused"],
+        "rows reversed": whole.reversed,
+        "rows in a wrong encoding": whole.wrong_encoding,
+        "bad rows, unread": stats["bad_rows"],
+    }
+    figures |= {name: figure for name, figure in if_any.items() if figure}
     cards = (f"<div><b>{figure:,}</b><p>{name}</p></div>" for name, figure in figures.items())
     unfinished = len(stats["unfinished_shards"])
     warning = f'<p class="warning">Unfinished shards, not counted here: {unfinished:,}</p>'
     return f'<div class="totals">{"".join(cards)}</div>{warning if unfinished else ""}'
 
 
-def _histogram(total: Tally) -> str:
-    if not total.scores:
-        return "<p>None.</p>"
-    span = max(SCORE_BINS - min(total.scores), FEWEST_BARS)
-    width = next(width for width in (1, 2, 5, 10, 20, 50) if span <= width * MOST_BARS)
-    lowest = (SCORE_BINS - span) // width * width
-    heights = {
-        start: sum(total.scores[bin] for bin in range(start, start + width))
-        for start in range(lowest, SCORE_BINS, width)
+def _sources(groups: Sequence[Stats], stats: Stats) -> str:
+    shown = worth_showing(groups, GROUPS_SHOWN)
+    longest = 1.1 * max((group["rate"] for group in shown), default=0)
+    columns = tables.group_columns(shown, stats["settings"]["tidy"])
+    bars = [_bar(group["rate"], longest, group.get("interval")) for group in shown]
+    names = [f"<bdi>{_text(group['name'])}</bdi>" for group in shown]
+    return _chart(names, bars, columns) + f"<p>{tables.left_out(groups, shown)}</p>"
+
+
+def _makers(makers: Sequence[tuple[str, int]], words: int) -> str:
+    counts = [count for _, count in makers]
+    columns = {
+        "edits": [f"{count:,}" for count in counts],
+        "share": [tables.share(count / sum(counts)) for count in counts],
+        "per 10,000 words": [tables.figure(rate(count, words)) for count in counts],
     }
-    tallest = max(heights.values())
-    bars = (
-        f'<div style="height: {100 * (height / tallest) ** 0.5:.1f}%" '
-        f'title="{height:,} from {start / SCORE_BINS:.3f}"></div>'
-        for start, height in heights.items()
-    )
-    return (
-        f'<div class="bars">{"".join(bars)}</div><p class="axis">'
-        f"<span>{lowest / SCORE_BINS:.3f}</span>"
-        f"<span>square-root scale; the tallest bar is {tallest:,}</span><span>1</span></p>"
-    )
+    names = [f'<a href="#{maker}">{maker}</a>' for maker, _ in makers]
+    return _chart(names, [_bar(count, max(counts)) for count in counts], columns)
 
 
-def _split(before: str, after: str) -> str:
-    return f'<td lang="he">{_text(before)}<mark> </mark>{_text(after)}</td>'
+def _bar(value: float, longest: float, interval: Sequence[float] | None = None) -> str:
+    length, low, high = (min(v / (longest or 1), 1) for v in (value, *(interval or (0, 0))))
+    whisker = f'<i style="left: {low:.1%}; width: {high - low:.1%}"></i>' if interval else ""
+    return f'<div class="track"><div style="width: {length:.1%}"></div>{whisker}</div>'
+
+
+def _chart(names: Sequence[str], bars: Sequence[str], columns: Mapping[str, list[str]]) -> str:
+    head = "".join(f"<th>{title}</th>" for title in ("", "", *columns))
+    body = "\n".join(
+        f'<tr><td class="left name">{name}</td><td class="chart">{bar}</td>'
+        f"{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        for name, bar, *cells in zip(names, bars, *columns.values(), strict=True)
+    )
+    table = f'<div class="scrolls"><table><tr>{head}</tr>\n{body}</table></div>'
+    return table if names else "<p>None.</p>"
+
+
+def _sample(maker: str, count: int, changes: Sequence[Change]) -> str:
+    title = f'<h3 id="{maker}">{maker} <small>{len(changes)} of {count:,}</small></h3>'
+    return title + _folded([_in_context(change) for change in changes])
+
+
+def _folded(entries: Sequence[str]) -> str:
+    first, rest = "\n".join(entries[:UNFOLDED]), "\n".join(entries[UNFOLDED:])
+    more = f"<details><summary>{len(entries) - UNFOLDED} more</summary>{rest}</details>"
+    return f"<div>{first}{more if rest else ''}</div>" if entries else "<p>None.</p>"
+
+
+def _edit(before: str, removes: bool, after: str) -> str:
+    mark = "<del> </del>" if removes else "<mark> </mark>"
+    return f'<div dir="rtl" lang="he">{_text(before)}{mark}{_text(after)}</div>'
 
 
 def _in_context(change: Change) -> str:
-    place = _text(f"{change.shard}:{change.row} {change.field or ''}")
+    before, after = change.before, change.after
+    # Half a word at either end would look like damage.
+    if _is_cut(before) and " " in before.rstrip():
+        before = "\N{HORIZONTAL ELLIPSIS} " + before.partition(" ")[2]
+    if _is_cut(after) and " " in after.lstrip():
+        after = after.rpartition(" ")[0] + " \N{HORIZONTAL ELLIPSIS}"
+    score = "" if change.rule else f"{change.score:.4f} \N{MIDDLE DOT} "
+    place = _text(f"{change.place} {change.field or ''}")
+    text = _edit(before, change.removes, after)
+    return f'<div class="edit"><small>{score}<bdi>{place}</bdi></small>{text}</div>'
+
+
+def _is_cut(context: str) -> bool:
+    return len(context.encode("utf-8", "surrogatepass")) > CONTEXT_BYTES - 4
+
+
+def _frequent(total: Tally, by_model: bool) -> str:
+    entries = []
+    for key, count in commonest_first(total.frequent):
+        maker, sign, before, after = key.split(" ")
+        if (maker == "model") == by_model and len(entries) < FREQUENT_SHOWN:
+            label = f"{count:,}" if by_model else f"{count:,} \N{MIDDLE DOT} {maker}"
+            text = _edit(before, sign == "-", after)
+            entries.append(f'<div class="edit frequent"><small>{label}</small>{text}</div>')
+    return _folded(entries)
+
+
+def _histogram(logits: Mapping[int, int]) -> str:
+    if not logits:
+        return "<p>None.</p>"
+    decades = range(min(min(logits) // BINS_PER_DECADE, DECADES - 2), DECADES)
+    tallest = max(logits.values())
+    bars = (
+        f'<div style="height: {logits.get(bin, 0) / tallest:.1%}" '
+        f'title="{logits.get(bin, 0):,} from {_score(bin / BINS_PER_DECADE)}"></div>'
+        for bin in range(decades.start * BINS_PER_DECADE, decades.stop * BINS_PER_DECADE)
+    )
+    ticks = (f"<span>{_score(decade).rstrip('0')}</span>" for decade in decades)
     return (
-        f"<td>{change.score:.3f}</td>{_split(change.before, change.after)}"
-        f'<td class="label">{place}</td>'
+        f'<div class="bars">{"".join(bars)}</div><p class="axis">{"".join(ticks)}</p>'
+        f"<p>The tallest bar is {tallest:,}. The last also holds every higher score.</p>"
     )
 
 
-def _frequent(total: Tally, wanted: str) -> str:
-    rows = [
-        f"<td>{count:,}</td>{_split(before, after)}"
-        for (source, before, after), count in total.frequent.most_common()
-        if source == wanted
-    ]
-    return _table(("Times", "Split"), rows[:FREQUENT_SHOWN])
-
-
-def _table(titles: Sequence[str], rows: Iterable[str]) -> str:
-    body = "\n".join(f"<tr>{row}</tr>" for row in rows)
-    head = "".join(f"<th>{title}</th>" for title in titles)
-    return f"<table><tr>{head}</tr>\n{body}</table>" if body else "<p>None.</p>"
+def _score(decades: float) -> str:
+    """The score whose odds are ten to this power, with the digits that tell it from others."""
+    digits = int(abs(decades)) + (1 if decades % 1 == 0 else 2)
+    return f"{1 / (1 + 10**-decades):.{digits}f}"

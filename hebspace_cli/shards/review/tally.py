@@ -1,119 +1,122 @@
-"""Counts that merge: batches into a shard, and shards into a run."""
+"""Counts that merge: batches into a shard, and shards into a run.
 
-import re
-from collections import Counter
-from collections.abc import Iterable
+Every collection here is capped, so memory does not grow with the corpus.
+"""
+
+import heapq
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from operator import attrgetter, itemgetter
+from typing import TypeVar
 
 from hebspace_cli.edits import MODEL, SOURCES
-from hebspace_cli.shards.formats.batches import BLANK, CAUSES, GOOD, NOT_UTF8
-from hebspace_cli.shards.review.changes import BatchEdits, Change
+from hebspace_cli.shards.review.changes import Change
 
-# Each list is capped, so memory does not grow with the corpus.
+TOTALS = ("rows", "rows_changed", "rows_without_text", "bad_rows", "text_bytes", "words")
+# Spaces by what happens to them, then every edit by its source.
+COUNTS = (*TOTALS, "inserted", "removed", *SOURCES)
+SCORE_BINS = 1000
+
 BAD_ROWS_KEPT = 1000
 DOUBTFUL_KEPT = 100
+SAMPLE_KEPT = 30  # of each rule
 FREQUENT_KEPT = 2000
-SCORE_BINS = 1000
-WORD = r"[\w\u0591-\u05c7\"'\u05f3\u05f4\u2019\u201d]*"  # with niqqud, geresh and gershayim
-# A word and the punctuation after it, read from the new space: backwards, and forwards.
-WORD_BEFORE = re.compile(rf"[^\s\w]*{WORD}")
-WORD_AFTER = re.compile(rf"\S?{WORD}")
+GROUPS_KEPT = 20_000  # which a scan's default sample cannot exceed
+OTHER_GROUPS = "(all others)"
+WORDS_PER_SPACE = 100  # when groups compete for room, what a missing space counts for
+
+Key = TypeVar("Key")
+
+
+@dataclass(slots=True)
+class Group:
+    """The rows of one shard, or of one value of `--by`."""
+
+    rows: int = 0
+    words: int = 0
+    inserted: int = 0
+    removed: int = 0
+    changed: int = 0  # this and the next two count rows
+    reversed: int = 0
+    wrong_encoding: int = 0
+    makers: dict[str, int] = field(default_factory=dict)  # edits by rule, and the model's
+
+    def add(self, other: "Group") -> None:
+        self.rows += other.rows
+        self.words += other.words
+        self.inserted += other.inserted
+        self.removed += other.removed
+        self.changed += other.changed
+        self.reversed += other.reversed
+        self.wrong_encoding += other.wrong_encoding
+        _add_counts(self.makers, other.makers)
 
 
 @dataclass
 class Tally:
-    counts: Counter[str] = field(default_factory=Counter)  # totals, and edits by source
-    scores: Counter[int] = field(default_factory=Counter)  # the model's applied splits, by bin
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
+    rules: dict[str, int] = field(default_factory=dict)  # applied edits
+    scores: dict[int, int] = field(default_factory=dict)  # the model's applied splits, by bin
     fields: set[str] = field(default_factory=set)  # those that some row has
     bad_rows: list[tuple[str, int, str]] = field(default_factory=list)  # shard, row, cause
+    # Only for a report, a scan or --by:
+    groups: dict[str, Group] = field(default_factory=dict)
     # Only for a report:
-    frequent: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # source, two words
+    logits: dict[int, int] = field(default_factory=dict)  # `scores` in other bins
+    frequent: dict[str, int] = field(default_factory=dict)  # by maker, sign and two words
     doubtful: list[Change] = field(default_factory=list)
-
-    @property
-    def inserted(self) -> int:
-        return sum(self.counts[source] for source in SOURCES[: MODEL + 1])
+    samples: dict[str, list[Change]] = field(default_factory=dict)  # by maker
 
     @property
     def refused(self) -> int:
         return sum(self.counts[source] for source in SOURCES[MODEL + 1 :])
 
     def add(self, other: "Tally") -> None:
-        self.counts.update(other.counts)
-        self.scores.update(other.scores)
+        _add_counts(self.counts, other.counts)
+        _add_counts(self.rules, other.rules)
+        _add_counts(self.scores, other.scores)
+        _add_counts(self.logits, other.logits)
+        _add_counts(self.frequent, other.frequent)
         self.fields |= other.fields
         self.bad_rows += other.bad_rows[: BAD_ROWS_KEPT - len(self.bad_rows)]
-        self.frequent.update(other.frequent)
-        if len(self.frequent) > 10 * FREQUENT_KEPT:
-            self.frequent = Counter(dict(self.frequent.most_common(FREQUENT_KEPT)))
+        for name, group in other.groups.items():
+            (self.groups.get(name) or self.groups.setdefault(name, Group())).add(group)
         if other.doubtful:
-            self.doubtful = _least_certain([*self.doubtful, *other.doubtful])
+            self.doubtful = sorted(self.doubtful + other.doubtful)[:DOUBTFUL_KEPT]
+        for maker, changes in other.samples.items():
+            both = self.samples.get(maker, []) + changes
+            self.samples[maker] = sorted(both, key=attrgetter("ticket"))[:SAMPLE_KEPT]
+        if len(self.frequent) > 10 * FREQUENT_KEPT:
+            self._trim_frequent()
+        if len(self.groups) > 2 * GROUPS_KEPT:
+            self._trim_groups()
 
-    def note(self, changes: list[Change]) -> None:
-        """Keep what a report shows of these changes."""
-        for change in changes:
-            before, after = WORD_BEFORE.match(change.before[::-1]), WORD_AFTER.match(change.after)
-            assert before and after  # both patterns match the empty string
-            self.frequent[change.source, before[0][::-1], after[0]] += 1
-        self.doubtful = _least_certain(c for c in changes if c.source == SOURCES[MODEL])
+    def trim(self) -> None:
+        """Cut the collections to their caps, which they may pass while they grow."""
+        if len(self.frequent) > FREQUENT_KEPT:
+            self._trim_frequent()
+        if len(self.groups) > GROUPS_KEPT:
+            self._trim_groups()
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "counts": self.counts,
-            "scores": list(self.scores.items()),
-            "fields": sorted(self.fields),
-            "bad_rows": self.bad_rows,
-            "frequent": self.frequent.most_common(FREQUENT_KEPT),
-            "doubtful": self.doubtful,
-        }
+    def _trim_frequent(self) -> None:
+        self.frequent = dict(heapq.nlargest(FREQUENT_KEPT, self.frequent.items(), itemgetter(1)))
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Tally":
-        return cls(
-            Counter(stored["counts"]),
-            Counter(dict(stored["scores"])),
-            set(stored["fields"]),
-            [tuple(bad) for bad in stored["bad_rows"]],
-            Counter({tuple(split): count for split, count in stored["frequent"]}),
-            [Change(*change) for change in stored["doubtful"]],
+    def _trim_groups(self) -> None:
+        others = self.groups.pop(OTHER_GROUPS, None) or Group()
+        ranked = sorted(
+            self.groups.items(), key=lambda g: -g[1].words - WORDS_PER_SPACE * g[1].inserted
         )
+        for _, group in ranked[GROUPS_KEPT:]:
+            others.add(group)
+        self.groups = {**dict(ranked[:GROUPS_KEPT]), OTHER_GROUPS: others}
+
+    def all_groups(self) -> Group:
+        whole = Group()
+        for group in self.groups.values():
+            whole.add(group)
+        return whole
 
 
-def count(batch: BatchEdits) -> Tally:
-    extract, edits = batch.extract, batch.edits
-    verdicts = np.bincount(extract.verdicts, minlength=NOT_UTF8).tolist()
-    bad = np.flatnonzero(extract.verdicts >= NOT_UTF8)
-    counts = Counter(
-        rows=len(extract.verdicts) - verdicts[BLANK],
-        rows_changed=_distinct(extract.rows[extract.texts.rows_at(edits.insertions)]),
-        rows_without_text=verdicts[GOOD] - _distinct(extract.rows),
-        bad_rows=len(bad),
-        text_bytes=len(extract.texts.data),
-        words=int(edits.words.sum()),
-    )
-    counts.update(dict(zip(SOURCES, np.bincount(edits.sources).tolist(), strict=False)))
-    bins = (edits.scores[edits.sources == MODEL] * SCORE_BINS).astype(int)
-    return Tally(
-        counts,
-        Counter(np.minimum(bins, SCORE_BINS - 1).tolist()),
-        {
-            name
-            for name, found in zip(batch.fields, extract.present, strict=False)
-            if name and found
-        },
-        [
-            (batch.shard, batch.first_row + row, CAUSES[extract.verdicts[row]])
-            for row in bad[:BAD_ROWS_KEPT].tolist()
-        ],
-    )
-
-
-def _distinct(ascending: Any) -> int:
-    return int(np.count_nonzero(ascending[1:] != ascending[:-1])) + bool(len(ascending))
-
-
-def _least_certain(changes: Iterable[Change]) -> list[Change]:
-    return sorted(changes, key=lambda change: change[:3])[:DOUBTFUL_KEPT]
+def _add_counts(counts: dict[Key, int], more: Mapping[Key, int]) -> None:
+    for key, count in more.items():
+        counts[key] = counts.get(key, 0) + count
