@@ -21,6 +21,7 @@ from hebspace_cli.shards.engine.work import Fixed, Work
 from hebspace_cli.shards.engine.writing import Observer, RunWriter
 from hebspace_cli.shards.files.failures import errors_named, scratch_errors
 from hebspace_cli.shards.formats.batches import Batch, Extract
+from hebspace_cli.shards.formats.lines import count_bytes
 from hebspace_cli.shards.review.changes import BatchEdits
 from hebspace_cli.shards.review.counting import Count, count
 from hebspace_cli.shards.review.rows import Rows
@@ -198,7 +199,7 @@ def _size(part: Entrants) -> int:
 def _unfixed(extract: Extract) -> Edits:
     """No edits. Formats ask only whether there are words, so letters stand for them."""
     words = np.zeros(len(extract.texts), np.int64)
-    words[:1] = np.count_nonzero(extract.texts.data == 0xD7)
+    words[:1] = count_bytes(extract.texts.data, 0xD7)
     kinds = np.int64, np.float32, np.uint8, np.uint8, np.bool_
     positions, scores, sources, rules, removes = (np.empty(0, kind) for kind in kinds)
     return Edits(positions, scores, sources, rules, removes, words)

@@ -26,9 +26,9 @@ from hebspace_cli.shards.formats.batches import (
     Reading,
     Source,
 )
-from hebspace_cli.shards.formats.json_scan import extract_json
+from hebspace_cli.shards.formats.jsonl.scan import extract_json
 from hebspace_cli.shards.formats.line_source import LineSource
-from hebspace_cli.shards.formats.lines import LINE_FEED
+from hebspace_cli.shards.formats.lines import LINE_FEED, count_bytes
 from hebspace_cli.shards.formats.plain_text import extract_text
 from hebspace_cli.shards.scan.clusters import Draw, Drawn
 
@@ -197,5 +197,5 @@ class _LineCounter:
         """Offsets must ascend."""
         while chunk := self._file.read(min(offset - self._offset, BATCH_BYTES)):
             self._offset += len(chunk)
-            self._line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == LINE_FEED))
+            self._line += count_bytes(np.frombuffer(chunk, np.uint8), LINE_FEED)
         return self._line
