@@ -25,7 +25,7 @@ AS_BYTES = {
 }
 AS_BYTES |= {kind: kind for kind in AS_BYTES.values()}
 VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)  # a map is a list too
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.MapType)
 WINDOW_ROWS = 1 << 16  # whose lengths are measured at once
 Route = tuple[int, ...]  # which child to enter at each level; a list has one
 
@@ -182,10 +182,15 @@ def _taken(strings: Any, indices: Any) -> Any:
     return pa.Array.from_buffers(strings.type, len(taken), [*taken.buffers(), *buffers[2:]])
 
 
+def has_views(kind: Any) -> bool:
+    return getattr(kind, "storage_type", kind) in VIEWS
+
+
 def compacted(views: Any) -> Any:
     """A slice of views, without the rest of the text that its buffers hold."""
-    views.view(AS_BYTES[views.type]).validate(full=True)
-    return views.cast(VIEWS[views.type]).cast(views.type)
+    storage = getattr(views, "storage", views)
+    storage.view(AS_BYTES[storage.type]).validate(full=True)
+    return storage.cast(VIEWS[storage.type]).cast(storage.type).view(views.type)
 
 
 class Categories:

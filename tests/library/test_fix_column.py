@@ -168,7 +168,7 @@ NOT_TEXT = [
 
 @pytest.mark.parametrize("column", NOT_TEXT)
 def test_what_is_not_a_column_of_text_is_refused(column):
-    with pytest.raises(TypeError, match="(column|text) must"):
+    with pytest.raises(TypeError, match=r"(column|text) must"):
         fixer.fix_column(column)
 
 

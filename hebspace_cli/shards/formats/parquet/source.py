@@ -1,142 +1,139 @@
-"""Reading a Parquet shard in batches of about a megabyte, whatever its row groups."""
+"""Reading a Parquet shard's text in batches of about a megabyte, whatever its row groups."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from hebspace_cli.shards.engine.plan import Shard
+from hebspace_cli.columns.spans import ROW_BYTES
+from hebspace_cli.edits import Splices
 from hebspace_cli.shards.files import storage
-from hebspace_cli.shards.files.compression import Compressor, decompress, split_codec
-from hebspace_cli.shards.files.failures import Unreadable
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Batch, Extract, Reading
-from hebspace_cli.shards.formats.diagnosis import missing_fields
-from hebspace_cli.shards.formats.parquet.columns import extract_columns, text_columns
-from hebspace_cli.shards.formats.parquet.writer import ParquetWriter, columns_of
-from hebspace_cli.shards.review.tally import Tally
+from hebspace_cli.shards.files.compression import Compressor, seekable
+from hebspace_cli.shards.formats.arrow.cells import Cells, ColumnarSource
+from hebspace_cli.shards.formats.batches import BATCH_BYTES, Batch, Extract, Input, Reading
+from hebspace_cli.shards.formats.parquet.encodings import PREFIX
+from hebspace_cli.shards.formats.parquet.footer import (
+    Ranges,
+    categorical_names,
+    columns_of,
+    damage_explained,
+    read_footer,
+)
+from hebspace_cli.shards.formats.parquet.layout import Chunk, File, Group
+from hebspace_cli.shards.formats.parquet.pages import ColumnReader, Page
+from hebspace_cli.shards.formats.parquet.rewriting import new_page
+from hebspace_cli.shards.formats.parquet.thrift import Struct
+from hebspace_cli.shards.formats.parquet.writer import ParquetWriter, Rewritten
+from hebspace_cli.text.batch import Texts
 
-FIRST_ROWS, MOST_ROWS = 64, 8192  # to a read
-NANOSECOND_RANGE = 2**63 // 1000  # in microseconds from 1970
+MOST_ROWS = BATCH_BYTES // ROW_BYTES
+Part = tuple[
+    int, int, Page
+]  # a column's index, the row that the part's first new row gets, the part
 
 
-class ParquetSource:
-    def __init__(self, file: IO[bytes], shard: Shard, reading: Reading) -> None:
-        self._size = shard.size
-        self.fields: Sequence[str] = reading.fields
-        self._parquet = _open(_seekable(file, shard.source))
-        self._metadata, self._schema = self._parquet.metadata, self._parquet.schema_arrow
-        self._columns = list(text_columns(self._schema))
-        self._routes = [
-            (self.fields.index(name), route) for name, route in self._columns if name in self.fields
-        ]
-        if not self._routes:
-            self._refuse_missing()
-
-    def check(self, tally: Tally, every_field: bool) -> None:
-        if every_field:
-            self._refuse_missing()
-
-    def _refuse_missing(self) -> None:
-        names = [name for name, _ in self._columns]
-        if missing := [field for field in self.fields if field not in names]:
-            raise missing_fields(missing, names)
+class ParquetSource(ColumnarSource):
+    def __init__(self, file: IO[bytes], given: Input, reading: Reading) -> None:
+        self._file = Ranges(seekable(file, given.source))
+        self._is_copy = self._file.file is not file
+        with damage_explained():
+            self._footer = read_footer(self._file)
+            self._groups = self._footer.get(File.GROUPS, [])
+            self.group_rows: list[int] = [group[Group.ROWS] for group in self._groups]
+            self._columns = columns_of(self._footer)
+            if sum(self.group_rows) != self._footer[File.ROWS] or any(
+                len(group[Group.CHUNKS]) != len(self._columns) for group in self._groups
+            ):
+                raise ValueError("its row groups disagree with its footer")
+            self._categorical = categorical_names(self._footer) & set(reading.fields)
+        super().__init__(given, reading, [c.name for c in self._columns if c.holds != "other"])
+        self._readers = {
+            index: ColumnReader(self._file, column, column.name in self._categorical)
+            for index, column in enumerate(self._columns)
+            if column.holds == "text" and column.name in self.fields
+        }
+        self._by = reading.by
 
     def writer(self, output: Compressor) -> ParquetWriter:
-        return ParquetWriter(self._metadata, self._schema, self.fields, output)
+        assert self._given.find
+        texts = list(self._readers), self._categorical
+        return ParquetWriter(self._reopened(), self._footer, *texts, self._given.find, output)
 
-    def batches(self) -> Iterator[Batch]:
-        done, total = 0, self._metadata.num_rows
-        try:
-            for batch, size in self._read():
-                progress = self._size * (done + len(batch)) // total
-                yield Batch(partial(self._extract, batch), done + 1, size, progress)
-                done += len(batch)
-        except (pa.ArrowException, OSError) as error:
-            raise _damaged(error) from None
-        if done != total:
-            raise _damaged(f"{done:,} of its {total:,} rows can be read")
+    @contextmanager
+    def _reopened(self) -> Iterator[Ranges]:
+        """The input is closed once its text is read, while the writer still copies from it."""
+        if self._is_copy:
+            yield self._file
+        else:
+            with storage.open_input(self._given.source) as file:
+                yield Ranges(file)
 
-    def _extract(self, batch: Any) -> Extract:
-        return extract_columns(batch, self._routes, len(self.fields))
+    def batches(self, groups: Iterable[int] | None = None) -> Iterator[Batch]:
+        """Of all row groups, or of those chosen. No batch spans two."""
+        before = [0, *accumulate(self.group_rows)]
+        with damage_explained():
+            by = self._by_reader()
+            for index in range(len(self._groups)) if groups is None else groups:
+                done = before[index]
+                for extract, rows, size in self._read_group(index, by):
+                    yield Batch(
+                        extract, done + 1, size, self._given.size * (done + rows) // before[-1]
+                    )
+                    done += rows
 
-    def _read(self) -> Iterator[tuple[Any, int]]:
-        """Arrow counts batches in rows, so each read's size follows the bytes of the last one."""
-        rows = FIRST_ROWS
-        for group in range(self._parquet.num_row_groups):
-            for batch in self._parquet.iter_batches(rows, [group], use_threads=False):
-                size = _weight(batch)
-                yield from _pieces(batch, size)
-                rows = max(1, min(BATCH_BYTES * len(batch) // size, 16 * rows, MOST_ROWS))
-                self._parquet.reader.set_batch_size(rows)
+    def _by_reader(self) -> Any:
+        names = [column.name for column in self._columns]
+        if self._by not in names:
+            return None
+        from hebspace_cli.shards.formats.parquet.by_arrow import GroupReader
 
+        return GroupReader(self._file, self._footer, names.index(self._by))
 
-def _weight(batch: Any) -> int:
-    """About how many bytes a batch holds, with its dictionaries written out."""
-    # Any slice counts the whole of a dictionary, so an empty one tells how much that is.
-    size = batch.nbytes - batch.slice(0, 0).nbytes
-    for column in batch.columns:
-        if pa.types.is_dictionary(column.type) and len(column.dictionary):
-            size += len(column) * column.dictionary.nbytes // len(column.dictionary)
-    return max(size, 1)
+    def _read_group(self, index: int, by: Any) -> Iterator[tuple[Any, int, int]]:
+        group, left = self._groups[index], self.group_rows[index]
+        if not left:
+            return
+        for column, reader in self._readers.items():
+            reader.start(group[Group.CHUNKS][column][Chunk.DETAILS])
+        if by:
+            by.start(index)
+        while left:
+            rows = min((r.reach for r in self._readers.values()), default=min(left, MOST_ROWS))
+            left -= rows
+            parts = [
+                (column, rows if later else 0, page)
+                for column, reader in (self._readers.items() if rows else ())
+                for later, page in enumerate(reader.take(rows))
+            ]
+            if (
+                not rows
+                or left < 0
+                or any(bool(r.reach) != bool(left) for r in self._readers.values())
+            ):
+                raise ValueError(f"row group {index + 1} lacks rows, or has too many")
+            names = by.read(rows) if by else Texts.of([""] * rows) if self._by else None
+            size = sum(
+                len(page.values.data) + ROW_BYTES * len(page.definitions) for *_, page in parts
+            )
+            yield partial(self._rows, parts, rows, names, group, not left), rows, size
 
+    def _rows(
+        self, parts: list[Part], rows: int, names: Texts | None, group: Struct, last: bool
+    ) -> Extract:
+        def rebuild(splices: list[Splices]) -> Rewritten:
+            pages = []
+            for (index, _, page), own in zip(parts, splices, strict=True):
+                details = group[Group.CHUNKS][index][Chunk.DETAILS]
+                pages.append((index, new_page(page, own, self._columns[index], details)))
+            return Rewritten(pages, group if last else None)
 
-def _pieces(batch: Any, size: int) -> Iterator[tuple[Any, int]]:
-    """Cut up a read whose rows turned out much longer than those before."""
-    if size <= 2 * BATCH_BYTES or len(batch) == 1:
-        yield batch, size
-    else:
-        for half in (batch.slice(0, len(batch) // 2), batch.slice(len(batch) // 2)):
-            yield from _pieces(half, _weight(half))
+        return self._extract([self._cells(*part) for part in parts], rows, names, rebuild)
 
-
-def _seekable(file: IO[bytes], name: str) -> IO[bytes]:
-    """Parquet is read from its end, so a pipe or a compressed file is copied first."""
-    codec = split_codec(name)[1]
-    if not codec and not storage.is_stream(name):
-        return file
-    chunks = iter(partial(file.read, BATCH_BYTES), b"")
-    copy = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as its reader)
-    copy.writelines(decompress(chunks, codec) if codec else chunks)
-    return copy
-
-
-def _open(file: IO[bytes]) -> Any:
-    # With Arrow's default of buffering ahead, a reader holds the whole file.
-    reader = partial(
-        pq.ParquetFile, file, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True
-    )
-    try:
-        parquet = reader()
-        legacy = [c.path for c in columns_of(parquet.metadata) if c.physical_type == "INT96"]
-        if legacy and _far_dates(wide := reader(coerce_int96_timestamp_unit="us"), legacy):
-            return wide
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(error) from None
-    return parquet
-
-
-def _far_dates(parquet: Any, paths: list[str]) -> bool:
-    """Whether Spark's timestamps hold a date, such as 9999-12-31, that nanoseconds would garble."""
-    indexes = [i for i, column in enumerate(columns_of(parquet.metadata)) if column.path in paths]
-    groups = range(parquet.num_row_groups)
-    for batch in parquet.reader.iter_batches(MOST_ROWS, groups, indexes, use_threads=False):
-        arrays = batch.columns
-        for array in arrays:
-            if pa.types.is_timestamp(array.type):
-                ticks = array.drop_null().cast(pa.timestamp("us", array.type.tz), safe=False)
-                values = np.frombuffer(ticks.buffers()[1] or b"", np.int64)[ticks.offset :]
-                if (np.abs(values[: len(ticks)]) >= NANOSECOND_RANGE).any():
-                    return True
-            elif pa.types.is_struct(array.type):
-                arrays += array.flatten()
-            elif pa.types.is_nested(array.type):
-                arrays.append(array.values)
-    return False
-
-
-def _damaged(cause: object) -> Unreadable:
-    return Unreadable(f"damaged, or not Parquet ({' '.join(str(cause).split())}); fetch it again")
+    def _cells(self, index: int, first_row: int, page: Page) -> Cells:
+        column, offsets = self._columns[index], page.values.offsets
+        rows = np.cumsum(page.repetitions == 0)[page.definitions == column.definition]
+        spans = page.values.data, offsets[:-1] + PREFIX, offsets[1:]
+        return Cells(self.fields.index(column.name), rows + (first_row - 1), *spans)

@@ -1,173 +1,153 @@
-"""Writing Parquet in its source's shape: schema, metadata, codecs and row groups."""
+"""Writing Parquet: new pages for the text, and every other column's bytes as they were."""
 
-import io
-import mmap
-import tempfile
-import threading
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import base64
+from collections.abc import Collection
+from contextlib import AbstractContextManager, ExitStack
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
+from hebspace_cli.columns.spans import Find
 from hebspace_cli.shards.files.compression import Compressor
-from hebspace_cli.shards.files.failures import errors_named
+from hebspace_cli.shards.formats.arrow.messages import with_fixed_enums
+from hebspace_cli.shards.formats.batches import BATCH_BYTES
+from hebspace_cli.shards.formats.parquet.footer import (
+    ARROW_SCHEMA,
+    Ranges,
+    chunk_start,
+    damage_explained,
+    ending,
+    pair_of,
+)
+from hebspace_cli.shards.formats.parquet.layout import (
+    MAGIC,
+    Chunk,
+    Details,
+    File,
+    Group,
+    Location,
+    Pair,
+)
+from hebspace_cli.shards.formats.parquet.rewriting import NewPage, TextChunks
+from hebspace_cli.shards.formats.parquet.thrift import Struct, packed, read_struct
 
-HELD_BYTES = 4 << 20  # of a row group, before it waits on disk
-# What Arrow calls a codec when it reads, and when it writes. Hadoop's LZ4 is read as UNKNOWN.
-CODEC_NAMES = {"UNCOMPRESSED": "NONE", "UNKNOWN": "LZ4"}
+PAGE_OFFSETS = (Details.DATA_OFFSET, Details.INDEX_OFFSET, Details.DICTIONARY_OFFSET)
+
+
+class Rewritten(NamedTuple):
+    pages: list[tuple[int, NewPage]]  # each with its column's index
+    ends: Struct | None  # the row group, if these are its last rows
 
 
 class ParquetWriter:
-    """Collects each row group, and writes it on another thread while the next one fills."""
+    """Changes `footer` in place, a row group at a time, once that group has been read."""
 
-    def __init__(self, metadata: Any, schema: Any, fields: Sequence[str], output: Compressor):
-        sizes = (metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
-        self._group_sizes = deque(filter(None, sizes))
-        self._schema, self._draft = schema, output.draft
-        self._sink = _Sink(output)
-        self._writer = pq.ParquetWriter(self._sink, schema, **_options(metadata, schema, fields))
-        if metadata.metadata:
-            self._writer.add_key_value_metadata(metadata.metadata)
-        self._group = _RowGroup(schema, self._draft.folder)
-        self._thread = ThreadPoolExecutor(1, "hebspace-parquet")
-        self._writing: Future | None = None
-        self._closing = threading.Lock()  # Ctrl-C abandons on one thread what another finishes
+    def __init__(
+        self,
+        source: AbstractContextManager[Ranges],
+        footer: Struct,
+        texts: Collection[int],
+        categorical: Collection[str],
+        find: Find,
+        output: Compressor,
+    ) -> None:
+        self._footer, self._output = footer, output
+        self._held, self._position = bytearray(MAGIC), len(MAGIC)
+        self._groups: list[Struct] = []
+        # For each chunk with an offset index: how far its pages moved, or its new index.
+        self._indexes: list[tuple[Struct, int | Struct]] = []
+        if categorical and (pair := pair_of(footer, ARROW_SCHEMA)):
+            with damage_explained():
+                schema = with_fixed_enums(base64.b64decode(pair[Pair.VALUE]), categorical, find)
+            pair[Pair.VALUE] = base64.b64encode(schema)
+        self._open = ExitStack()
+        self._source = self._open.enter_context(source)
+        self._texts = {index: TextChunks(output.draft.folder, find) for index in texts}
+        for chunks in self._texts.values():
+            self._open.callback(chunks.close)
+        self._abandoned = False
 
-    def write(self, spliced: Any) -> None:
-        with errors_named(self._draft.label):
-            self._group.add(spliced)
-            if self._group.rows == self._group_sizes[0]:
-                self._group_sizes.popleft()
-                self._wait()
-                self._writing = self._thread.submit(self._write_group, self._group)
-                self._group = _RowGroup(self._schema, self._draft.folder)
+    def write(self, spliced: Rewritten) -> None:
+        for index, page in spliced.pages:
+            self._texts[index].add(page)
+        if spliced.ends:
+            with damage_explained():
+                self._write_group(spliced.ends)
 
-    def _write_group(self, group: "_RowGroup") -> None:
-        self._sink.group = group
-        self._writer.write_table(group.table(), row_group_size=group.rows)
-        self._sink.group = None
+    def _write_group(self, group: Struct) -> None:
+        start, chunks = self._position, group[Group.CHUNKS]
+        for index, chunk in enumerate(chunks):
+            if index not in self._texts:
+                self._copy_chunk(chunk)
+            elif pages := self._texts[index].write(chunk, self._position, self._put):
+                self._indexes.append((chunk, pages))
+        group[Group.RAW_SIZE] = sum(chunk[Chunk.DETAILS][Details.RAW_SIZE] for chunk in chunks)
+        group |= {Group.OFFSET: start, Group.SIZE: self._position - start}
+        # New spaces change how text sorts.
+        order = group.pop(Group.SORTING, ())
+        if order := list(takewhile(lambda by: by[Group.SORTED_COLUMN] not in self._texts, order)):
+            group[Group.SORTING] = order
+        self._groups.append(group)
 
-    def _wait(self) -> None:
-        if self._writing:
-            self._writing.result()
+    def _copy_chunk(self, chunk: Struct) -> None:
+        details = chunk[Chunk.DETAILS]
+        start = chunk_start(details)
+        moved = self._copy(start, details[Details.SIZE]) - start
+        for name in filter(details.get, PAGE_OFFSETS):
+            details[name] += moved
+        if chunk.get(Chunk.OFFSET):
+            chunk[Chunk.OFFSET] = start + moved
+        if Chunk.OFFSET_INDEX in chunk:
+            self._indexes.append((chunk, moved))
 
     def finish(self) -> None:
-        with errors_named(self._draft.label), self._closing:
-            self._wait()
-            self._sink.write(b"")  # raises if abandoned; closing a second time would not
-            self._writer.close()
+        with damage_explained():
+            self._copy_filters_and_indexes()
+        for name in [name for name in self._footer if name >> 8 == File.GROUPS >> 8]:
+            del self._footer[name]  # an empty list may have been stored as one of another type
+        self._footer[File.GROUPS] = self._groups
+        if self._abandoned:  # by Ctrl-C, on another thread
+            raise OSError("abandoned")
+        self._output.write(self._held + ending(self._footer))
 
     def abandon(self) -> None:
-        # Arrow writes a footer even for a writer that is dropped, making a short file look whole.
-        self._sink.output = None
-        self._thread.shutdown()
-        with self._closing:
-            with suppress(Exception):
-                self._writer.close()
-            self._writer.is_open = False
+        self._abandoned = True
+        self._open.close()
 
+    def _copy_filters_and_indexes(self) -> None:
+        """Each kind together, before the footer, where readers fetch them in one request."""
+        chunks = [chunk for group in self._groups for chunk in group[Group.CHUNKS]]
+        for details in (chunk[Chunk.DETAILS] for chunk in chunks):
+            if start := details.get(Details.BLOOM_FILTER):
+                header, size = self._source.struct(start)
+                size += header[Details.BLOOM_FILTER_BITS]
+                details[Details.BLOOM_FILTER] = self._copy(start, size)
+        for chunk in chunks:
+            if start := chunk.get(Chunk.COLUMN_INDEX):
+                chunk[Chunk.COLUMN_INDEX] = self._copy(start, chunk[Chunk.COLUMN_INDEX_SIZE])
+        for chunk, change in self._indexes:
+            data = packed(self._moved_index(chunk, change) if isinstance(change, int) else change)
+            chunk |= {Chunk.OFFSET_INDEX: self._position, Chunk.OFFSET_INDEX_SIZE: len(data)}
+            self._put(data)
 
-class _RowGroup:
-    """Arrow writes a row group from one table, so a large one is mapped from a scratch file."""
+    def _moved_index(self, chunk: Struct, moved: int) -> Struct:
+        stored = self._source.read(chunk[Chunk.OFFSET_INDEX], chunk[Chunk.OFFSET_INDEX_SIZE])
+        index = read_struct(stored)[0]
+        for location in index.get(Location.ALL, ()):
+            location[Location.OFFSET] += moved
+        return index
 
-    def __init__(self, schema: Any, folder: Path | None) -> None:
-        self.rows = 0
-        self._schema, self._folder = schema, folder
-        self._held: list[Any] = []
-        self._held_bytes = 0
-        self._stream: Any = None
-        self._mapping: mmap.mmap | None = None
+    def _copy(self, start: int, size: int) -> int:
+        """Returns where the bytes now start."""
+        position = self._position
+        for done in range(0, size, BATCH_BYTES):
+            self._put(self._source.read(start + done, min(BATCH_BYTES, size - done)))
+        return position
 
-    def add(self, batch: Any) -> None:
-        self.rows += len(batch)
-        self._held.append(batch)
-        self._held_bytes += batch.nbytes
-        if self._held_bytes > HELD_BYTES:
-            self._spill()
-
-    def _spill(self) -> None:
-        if self._stream is None:
-            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115 (closed below)
-            self._stream = pa.ipc.new_stream(self._file, self._schema)
-        # In few, large batches: Arrow touches a page or two of each before it starts to write.
-        self._stream.write_table(pa.Table.from_batches(self._held, self._schema).combine_chunks())
-        self._held, self._held_bytes = [], 0
-
-    def table(self) -> Any:
-        batches = []
-        if self._stream is not None:
-            with self._file:
-                self._stream.close()
-                self._file.flush()
-                self._mapping = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-            for batch in pa.ipc.open_stream(pa.py_buffer(self._mapping)):
-                batches.append(batch)
-                self.release_pages()
-        return pa.Table.from_batches(batches + self._held, self._schema)
-
-    def release_pages(self) -> None:
-        """Pages that have been read would otherwise count as this process's memory."""
-        if self._mapping is not None and hasattr(mmap, "MADV_DONTNEED"):
-            self._mapping.madvise(mmap.MADV_DONTNEED)
-
-
-class _Sink(io.RawIOBase):
-    def __init__(self, output: Compressor) -> None:
-        self.output: Compressor | None = output
-        self.group: _RowGroup | None = None
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        if self.output is None:
-            raise OSError("abandoned")
-        self.output.write(data)
-        if self.group:
-            self.group.release_pages()
-        return len(data)
-
-
-def columns_of(metadata: Any) -> list[Any]:
-    return [metadata.schema.column(index) for index in range(metadata.num_columns)]
-
-
-def _options(metadata: Any, schema: Any, fields: Sequence[str]) -> dict[str, Any]:
-    columns = columns_of(metadata)
-    options: dict[str, Any] = {
-        "store_schema": False,  # the source's own metadata is copied instead
-        "use_compliant_nested_type": False,  # keeps the names of list items
-        "data_page_version": "1.0",  # which every reader knows
-        "use_deprecated_int96_timestamps": any(c.physical_type == "INT96" for c in columns),
-        "store_decimal_as_integer": any(
-            c.logical_type.type == "DECIMAL" and c.physical_type.startswith("INT") for c in columns
-        ),
-        "write_time_adjusted_to_utc": any(
-            str(c.logical_type).startswith("Time(isAdjustedToUTC=true") for c in columns
-        ),
-    }
-    if not metadata.num_row_groups:
-        return options
-    # Options go by column path, and Arrow's paths for lists differ from some other writers'.
-    empty = pa.BufferOutputStream()
-    pq.ParquetWriter(empty, schema, **options).close()
-    paths = [c.path for c in columns_of(pq.ParquetFile(pa.BufferReader(empty.getvalue())).metadata)]
-    group = metadata.row_group(0)
-    chunks = {path: group.column(index) for index, path in enumerate(paths)}
-    # New spaces change how text sorts.
-    order = group.sorting_columns
-    still_sorted = not any(paths[column.column_index] in fields for column in order)
-    return options | {
-        "compression": {
-            p: CODEC_NAMES.get(c.compression, c.compression) for p, c in chunks.items()
-        },
-        "use_dictionary": [path for path, chunk in chunks.items() if chunk.has_dictionary_page],
-        "write_statistics": [path for path, chunk in chunks.items() if chunk.is_stats_set],
-        "write_page_index": any(chunk.has_offset_index for chunk in chunks.values()),
-        "sorting_columns": order if order and still_sorted else None,
-    }
+    def _put(self, data: Any) -> None:
+        self._position += len(data)
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), BATCH_BYTES):
+            self._held += view[start : start + BATCH_BYTES]
+            if len(self._held) >= BATCH_BYTES:
+                self._output.write(self._held)
+                self._held = bytearray()

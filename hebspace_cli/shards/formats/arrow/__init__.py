@@ -1,0 +1,1 @@
+"""Arrow IPC shards, and what Parquet shares with them."""
