@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.network import Ids, Probabilities, open_network
+from hebspace_cli.runtime.network import Ids, Probabilities, Row, open_network
 from hebspace_cli.runtime.tokenizer import TOKENIZER, Tokenizer
 
 Offsets = NDArray[np.int64]
@@ -56,13 +56,13 @@ class TokenClassifier:
         passages = (Window(*row) for row in bounds[bounds[:, 2] < bounds[:, 3]].tolist())
         windows = chain.from_iterable(_cut(passage, self._room, wanted) for passage in passages)
 
-        def rows() -> Iterator[tuple[tuple[Offsets, Offsets], Ids]]:
+        def rows() -> Iterator[tuple[tuple[Offsets, Offsets], Row]]:
             for window, ids in self._encode(text, windows, wanted):
                 offsets = wanted[window.first : window.last] - window.start
                 tokens = self._align(text[window.start : window.end], ids, offsets)
                 known = np.flatnonzero(tokens >= 0)
                 if len(known):
-                    yield (window.first + known, tokens[known]), ids
+                    yield (window.first + known, tokens[known]), Row(ids)
 
         for (indexes, tokens), probabilities in self.network.run(rows(), sparse=sparse):
             found[indexes] = probabilities[tokens]

@@ -1,4 +1,4 @@
-"""An exported token classifier on a device: token ids in, label probabilities out."""
+"""An exported hub model on a device: token ids in, probabilities out."""
 
 import json
 import logging
@@ -6,7 +6,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,15 @@ from hebspace_cli.runtime.session import open_session, require_gpu
 
 Key = TypeVar("Key")
 Ids = Sequence[int]
-Probabilities = NDArray[np.float32]  # token, label
+Probabilities = NDArray[np.float32]  # [token, label], or the logarithm for each candidate
 
 FULL, HALF = "model.onnx", "model.fp16.onnx"
 WEIGHTS = ".data"  # added to a graph's name; ONNX files cannot pass 2 GB
 PROBE = "probe.json"  # some token ids, and the probabilities that torch gave them
+PREDICTED = "predicted.npy"  # the token of each index of a masked language model's output layer
 TOLERANCE = {FULL: 2e-3, HALF: 5e-2}
+LOG_TOLERANCE = {FULL: 1e-2, HALF: 0.3}
+CANDIDATES = 4
 
 # Tokens in a batch. Even BERT-large with unfused attention then needs under 3 GB of a card.
 CPU_BUDGET, GPU_BUDGET = 1024, 8192
@@ -35,6 +38,13 @@ GPU_WORTHY_PARAMETERS = 500_000
 OUT_OF_MEMORY = re.compile("Failed to allocate|out of memory|ALLOC_FAILED|Available memory of")
 
 log = logging.getLogger(__name__)
+
+
+class Row(NamedTuple):
+    ids: Ids
+    # A masked language model is asked how likely each candidate is at this one place.
+    place: int = 0
+    candidates: Ids = (0,) * CANDIDATES  # indexes of its output layer
 
 
 def open_network(folder: ModelFolder, device: str, threads: int) -> "Network":
@@ -71,6 +81,7 @@ class Network:
         folder.file(self.graph + WEIGHTS)
         self._session = open_session(folder.file(self.graph), device=self.device)
         self._inputs = [each.name for each in self._session.get_inputs()]
+        self._masked = "candidates" in self._inputs
         # One thread drives a card, however many feed it, so the budget holds for them all. On the
         # CPU each thread runs whole batches; with only one, each caller runs its own.
         runners = 1 if self.on_gpu else threads
@@ -78,7 +89,7 @@ class Network:
         self._check_against_torch()
 
     def run(
-        self, rows: Iterable[tuple[Key, Ids]], *, sparse: bool = False
+        self, rows: Iterable[tuple[Key, Row]], *, sparse: bool = False
     ) -> Iterator[tuple[Key, Probabilities]]:
         """Each row's key and result, in any order."""
         batches = self._batches(rows, sparse)
@@ -99,12 +110,12 @@ class Network:
                 future.cancel()
 
     def _batches(
-        self, rows: Iterable[tuple[Key, Ids]], sparse: bool
-    ) -> Iterator[tuple[int, list[tuple[Key, Ids]]]]:
+        self, rows: Iterable[tuple[Key, Row]], sparse: bool
+    ) -> Iterator[tuple[int, list[tuple[Key, Row]]]]:
         by_width = defaultdict(list)
-        for key, ids in rows:
-            width = self._width(len(ids))
-            by_width[width].append((key, ids))
+        for key, row in rows:
+            width = self._width(len(row.ids))
+            by_width[width].append((key, row))
             if len(by_width[width]) >= self._height(width, sparse):
                 yield width, by_width.pop(width)
         yield from by_width.items()
@@ -119,7 +130,7 @@ class Network:
         return max(1, (min(self.budget, SPARSE_BUDGET) if sparse else self.budget) // width)
 
     def _run_batch(
-        self, width: int, batch: Sequence[tuple[Key, Ids]], sparse: bool = False
+        self, width: int, batch: Sequence[tuple[Key, Row]], sparse: bool = False
     ) -> list[tuple[Key, Probabilities]]:
         done: list[tuple[Key, Probabilities]] = []
         while len(done) < len(batch):
@@ -138,30 +149,29 @@ class Network:
                 done += zip(keys, results, strict=True)
         return done
 
-    def _forward(self, rows: Sequence[Ids], height: int, width: int) -> list[Probabilities]:
-        ids = np.full((height, width), self._folder.settings["padding"], np.int64)
-        lengths = np.ones(height, np.int32)  # a spare row must attend to something
-        for index, row in enumerate(rows):
-            ids[index, : len(row)] = row
-            lengths[index] = len(row)
-        (logits,) = self._session.run(None, _feed(self._inputs, ids, lengths))
-        with np.errstate(invalid="ignore"):
-            # Labels first, since NumPy is slow along a short last axis.
-            powers = np.ascontiguousarray(logits.transpose(2, 0, 1))
-            powers = np.exp(powers - powers.max(axis=0))
-            probabilities = (powers / sum(powers)).transpose(1, 2, 0)
-        results = [probabilities[index, : len(row)] for index, row in enumerate(rows)]
-        if np.isnan(np.concatenate(results)).any():
+    def _forward(self, rows: Sequence[Row], height: int, width: int) -> list[Probabilities]:
+        padding = self._folder.settings["padding"]
+        # A spare row must attend to something.
+        inputs = feed([*rows, *[Row([padding])] * (height - len(rows))], width, padding)
+        (output,) = self._session.run(None, {name: inputs[name] for name in self._inputs})
+        if self._masked:
+            results = list(output[: len(rows)])
+        else:
+            probabilities = _softmax(output)
+            results = [probabilities[index, : len(row.ids)] for index, row in enumerate(rows)]
+        if not np.isfinite(np.concatenate(results)).all():
             raise self._failure("overflowed")
         return results
 
     def _check_against_torch(self) -> None:
         """Kernels differ from card to card, so the check is made wherever the model loads."""
         probe = json.loads(self._folder.file(PROBE).read_bytes())
-        width = self._width(max(len(row["ids"]) for row in probe))
-        for index, found in self._run_batch(width, list(enumerate(row["ids"] for row in probe))):
-            error = np.abs(found - probe[index]["probabilities"]).max()
-            if error > TOLERANCE[self.graph]:
+        expected = [row.pop("probabilities") for row in probe]
+        rows = [Row(**row) for row in probe]
+        width = self._width(max(len(row.ids) for row in rows))
+        for index, found in self._run_batch(width, list(enumerate(rows))):
+            error = np.abs(found - expected[index]).max()
+            if error > (LOG_TOLERANCE if self._masked else TOLERANCE)[self.graph]:
                 raise self._failure(f"differs from torch by {error:.3f}")
 
     def _failure(self, what: str) -> HebspaceError:
@@ -171,14 +181,26 @@ class Network:
         return HebspaceError(f"{message}; upgrade ONNX Runtime, or try another model")
 
 
-def _feed(names: Iterable[str], ids: Any, lengths: Any) -> dict[str, Any]:
-    """Each kind of graph is told about padding in the form that its attention wants."""
-    height, width = ids.shape
-    starts = np.arange(height + 1, dtype=np.int32) * width
-    inputs = {
+def feed(rows: Sequence[Row], width: int, padding: int) -> dict[str, Any]:
+    """Every input that a graph may take. Each kind of attention has its own form for padding."""
+    ids = np.full((len(rows), width), padding, np.int64)
+    for index, row in enumerate(rows):
+        ids[index, : len(row.ids)] = row.ids
+    lengths = np.array([len(row.ids) for row in rows], np.int32)
+    starts = np.arange(len(rows) + 1, dtype=np.int32) * width
+    return {
         "input_ids": ids,
         "attention_mask": (np.arange(width) < lengths[:, None]).astype(np.int64),
         "lengths": lengths,
         "lengths_and_starts": np.concatenate([lengths, starts, starts]),
+        "place": np.array([[row.place] for row in rows], np.int64),
+        "candidates": np.array([row.candidates for row in rows], np.int64),
     }
-    return {name: inputs[name] for name in names}
+
+
+def _softmax(logits: Any) -> Probabilities:
+    with np.errstate(invalid="ignore"):
+        # Labels first, since NumPy is slow along a short last axis.
+        powers = np.ascontiguousarray(logits.transpose(2, 0, 1))
+        powers = np.exp(powers - powers.max(axis=0))
+        return (powers / sum(powers)).transpose(1, 2, 0)

@@ -17,7 +17,7 @@ import pytest
 
 from hebspace_cli import HebspaceError
 from hebspace_cli.runtime import devices, network, session
-from hebspace_cli.runtime.network import FULL, HALF, Network, open_network
+from hebspace_cli.runtime.network import FULL, HALF, Network, Row, open_network
 
 runtime = session.import_runtime()
 RNG = random.Random(0)
@@ -73,7 +73,7 @@ def card(monkeypatch, one_card):
 
 
 def results(model, rows=ROWS):
-    return np.concatenate([found for _, found in sorted(model.run(enumerate(rows)))])
+    return np.concatenate([found for _, found in sorted(model.run(enumerate(map(Row, rows))))])
 
 
 def as_large(folder):

@@ -10,6 +10,7 @@ from hebspace_cli import HebspaceError
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.hub import resolve_model
 from hebspace_cli.runtime.network import FULL, HALF
+from hebspace_cli.runtime.session import open_session
 from hebspace_cli.spacing.hub.scorer import GapModel
 from hebspace_cli.training.export import hub as export_hub
 from hebspace_cli.training.export.tracing import export_onnx
@@ -95,7 +96,7 @@ def test_export_overwrites_nothing(invoke, sources, tmp_path):
 def test_a_graph_that_disagrees_with_torch_is_not_published(invoke, sources, tmp_path, monkeypatch):
     other, _ = export_hub.load_classifier(str(sources["ayin"]))
     build = export_hub.bert_graph
-    monkeypatch.setattr(export_hub, "bert_graph", lambda _model, half: build(other, half=half))
+    monkeypatch.setattr(export_hub, "bert_graph", lambda *_, half: build(other, half=half))
     assert "differs from torch" in refusal(invoke, sources["bert"], tmp_path)
 
 
@@ -158,3 +159,17 @@ def test_any_module_exports_unless_it_disagrees_with_torch(tmp_path):
         export_onnx(Drifting(4, 2), inputs, tmp_path / "bad.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["good.onnx"]
     assert b".py" not in (tmp_path / "good.onnx").read_bytes()
+
+
+class Pooling(torch.nn.Linear):
+    def forward(self, items, whole):
+        return super().forward(items + whole[:, None])
+
+
+def test_only_ragged_inputs_take_any_second_size(tmp_path):
+    inputs = {"items": torch.randn(2, 3, 4), "whole": torch.randn(2, 4)}
+    export_onnx(Pooling(4, 2), inputs, tmp_path / "model.onnx", ragged=["items"])
+    session = open_session(tmp_path / "model.onnx")
+    assert [each.shape for each in session.get_inputs()] == [["batch", "length", 4], ["batch", 4]]
+    feed = {"items": torch.randn(5, 1, 4).numpy(), "whole": torch.randn(5, 4).numpy()}
+    assert session.run(None, feed)[0].shape == (5, 1, 2)

@@ -5,9 +5,11 @@ import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 import transformers
@@ -18,10 +20,11 @@ from hebspace_cli.gold.calibrate import calibrate  # noqa: F401
 from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.runtime.classifier import LONGEST_WINDOW
 from hebspace_cli.runtime.folder import MANIFEST, ModelFolder, open_folder, write_manifest
-from hebspace_cli.runtime.hub import LAYOUT, NER, SPACES, UNCALIBRATED_THRESHOLD
-from hebspace_cli.runtime.network import FULL, HALF, PROBE, WEIGHTS, Network
+from hebspace_cli.runtime.hub import JUDGE, LAYOUT, NER, SPACES, UNCALIBRATED_THRESHOLD
+from hebspace_cli.runtime.network import FULL, HALF, PREDICTED, PROBE, WEIGHTS, Network, Row, feed
 from hebspace_cli.runtime.tokenizer import TOKENIZER
 from hebspace_cli.training.export.bert import bert_graph, has_bert_layout
+from hebspace_cli.training.export.masked_lm import Guesses, load_masked_lm, probe_row
 from hebspace_cli.training.export.tracing import trace
 from hebspace_cli.training.pretrained import load_trained, open_encoder
 
@@ -51,23 +54,36 @@ def export_hub(name: str, folder: Path, task: str = SPACES) -> ModelFolder:
 
 def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFolder:
     """Add the ONNX files, the tokenizer and the manifest to a folder that exists."""
-    model, encoder = load_classifier(name, task)
+    predicted = None
+    if task == JUDGE:
+        model, encoder, predicted = load_masked_lm(name)
+    else:
+        model, encoder = load_classifier(name, task)
     tokenizer = Tokenizer.from_str(encoder.tokenizer.backend_tokenizer.to_str())
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    tokenizer.save(str(folder / TOKENIZER))
-    rows = [tokenizer.encode(text).ids[: encoder.positions] for text in PROBE_TEXTS]
-    _write_probe(model, rows, folder / PROBE)
-    config = model.config
+    tokenizer.save(str(folder / TOKENIZER), pretty=False)
+    rows = [Row(tokenizer.encode(text).ids[: encoder.positions]) for text in PROBE_TEXTS]
+    config, padding = model.config, encoder.tokenizer.pad_token_id
     settings = {
         "layout": LAYOUT,
         "task": task,
         "source": encoder.version,
-        "labels": [config.id2label[index] for index in range(config.num_labels)],
         "positions": min(encoder.positions, LONGEST_WINDOW),
-        "padding": encoder.tokenizer.pad_token_id,
-        "parameters": model.num_parameters(exclude_embeddings=True),
+        "padding": padding,
+        "parameters": model.base_model.num_parameters(exclude_embeddings=True),
     }
+    files = [TOKENIZER, PROBE]
+    if predicted:
+        settings["mask"] = mask = encoder.tokenizer.mask_token_id
+        np.save(folder / PREDICTED, np.array(predicted, np.int32))
+        files.append(PREDICTED)
+        rows = [probe_row(row.ids, mask, predicted) for row in rows]
+        module: Any = Guesses(model, predicted)
+    else:
+        settings["labels"] = [config.id2label[index] for index in range(config.num_labels)]
+        module = _Logits(model)
+    _write_probe(module, rows, padding, folder / PROBE)
     graphs: list[str] = []
 
     def seal() -> ModelFolder:
@@ -77,7 +93,7 @@ def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFold
             kind="hub",
             threshold=UNCALIBRATED_THRESHOLD,
             settings=settings,
-            files=[TOKENIZER, PROBE, *graphs, *(graph + WEIGHTS for graph in graphs)],
+            files=[*files, *graphs, *(graph + WEIGHTS for graph in graphs)],
         )
 
     def add(graph: str, built: Any) -> None:
@@ -89,14 +105,14 @@ def write_hub_model(name: str, folder: Path, *, task: str = SPACES) -> ModelFold
         Network(seal(), "cpu", 1, graph)  # loading checks it against torch
 
     if not has_bert_layout(config):
-        ids = torch.tensor([rows[1], rows[1]])
-        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-        inputs["attention_mask"][1, -1] = 0  # or the trace may take a short cut for no padding
-        add(FULL, trace(_Logits(model), inputs, outputs=["logits"], longest=settings["positions"]))
+        # The rows are padded, or the trace might take a short cut for no padding.
+        inputs = _inputs(module, rows[1:] * 2, len(rows[1].ids) + 1, padding)
+        ragged, longest = ("input_ids", "attention_mask"), settings["positions"]
+        add(FULL, trace(module, inputs, outputs=["output"], ragged=ragged, longest=longest))
         return seal()
-    add(FULL, bert_graph(model, half=False))
+    add(FULL, bert_graph(model, predicted, half=False))
     try:
-        add(HALF, bert_graph(model, half=True))
+        add(HALF, bert_graph(model, predicted, half=True))
     except HebspaceError:
         log.warning("%s loses too much in float16, so a GPU will run it in float32.", name)
         _remove_graph(folder, graphs.pop())
@@ -143,14 +159,22 @@ def require_characters(name: str, tokenizer: Any) -> None:
             )
 
 
-def _write_probe(model: Any, rows: Sequence[list[int]], path: Path) -> None:
-    with torch.inference_mode():
-        results = [model(input_ids=torch.tensor([ids])).logits[0].softmax(-1) for ids in rows]
-    probe = [
-        {"ids": ids, "probabilities": result.double().round(decimals=5).tolist()}
-        for ids, result in zip(rows, results, strict=True)
-    ]
+def _write_probe(module: Any, rows: Sequence[Row], padding: int, path: Path) -> None:
+    probe = []
+    for row in rows:
+        with torch.inference_mode():
+            (result,) = module(**_inputs(module, [row], len(row.ids), padding))
+        if isinstance(module, Guesses):
+            asked = row._asdict()
+        else:
+            asked, result = {"ids": row.ids}, result.softmax(-1)
+        probe.append(asked | {"probabilities": result.double().round(decimals=5).tolist()})
     path.write_text(json.dumps(probe), encoding="utf-8")
+
+
+def _inputs(module: Any, rows: Sequence[Row], width: int, padding: int) -> dict[str, Any]:
+    arrays = feed(rows, width, padding)
+    return {name: torch.from_numpy(arrays[name]) for name in signature(module.forward).parameters}
 
 
 def _remove_graph(folder: Path, graph: str) -> None:

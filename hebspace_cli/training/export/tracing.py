@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ def export_onnx(
     path: Path,
     *,
     outputs: Sequence[str] = ("logits",),
+    ragged: Collection[str] = (),
     tolerance: float = 1e-3,
 ) -> None:
     """Write `module` as one file that takes batches of any size.
@@ -28,7 +29,7 @@ def export_onnx(
     `inputs` are example tensors, two rows or more, in the order that `forward` takes them. The
     file must give torch's answer for all the rows and for the first alone.
     """
-    onnx.save(trace(module, inputs, outputs=outputs), path)
+    onnx.save(trace(module, inputs, outputs=outputs, ragged=ragged), path)
     session = open_session(path)
     for rows in (slice(None), slice(1)):
         batch = {name: tensor[rows].cpu() for name, tensor in inputs.items()}
@@ -45,15 +46,15 @@ def export_onnx(
 
 
 def trace(
-    module: Any, inputs: Mapping[str, Any], *, outputs: Sequence[str], longest: int | None = None
+    module: Any, inputs: Mapping[str, Any], *, outputs: Sequence[str], ragged: Collection[str] = (), longest: int | None = None
 ) -> Any:
     """The graph of `module`, which is left on the CPU in evaluation mode.
 
-    The first axis of every input may vary, and so may the second if it has a `longest` size.
+    The first axis of every input may vary, and so may the second of the `ragged` ones, which
+    share it: from 1 to `longest`, with an example of 2 or more.
     """
-    axes = {0: torch.export.Dim("batch")}
-    if longest:
-        axes[1] = torch.export.Dim("length", max=longest)
+    batch = {0: torch.export.Dim("batch")}
+    both = batch | {1: torch.export.Dim("length", max=longest)}
     try:
         with _quiet():
             program = torch.onnx.export(
@@ -61,7 +62,7 @@ def trace(
                 tuple(tensor.cpu() for tensor in inputs.values()),
                 input_names=list(inputs),
                 output_names=list(outputs),
-                dynamic_shapes=tuple(axes for _ in inputs),
+                dynamic_shapes=tuple(both if name in ragged else batch for name in inputs),
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
