@@ -12,11 +12,12 @@ from unittest.mock import patch
 import torch
 
 from hebspace_cli import Fixer
-from hebspace_cli.evaluation import torch_baselines
-from hebspace_cli.gold.pairs import read_pairs
+from hebspace_cli.evaluation.bench import torch_baselines
+from hebspace_cli.fixer import resolve_model
 from hebspace_cli.runtime import classifier
-from hebspace_cli.runtime.hub import PAPER_THRESHOLD, resolve_model
+from hebspace_cli.runtime.hub import PAPER_THRESHOLD
 from hebspace_cli.runtime.network import FULL, HALF, Network
+from hebspace_cli.training.labelled import read_pairs
 
 
 def main(model: str, data: str, device: str = "cpu") -> None:

@@ -23,8 +23,8 @@ def command(model: str, output: Path, calibrate: Sequence[str], ner: bool) -> No
     \b
     Example: hebspace export dicta-il/dictabert-char-spacefix -o spacefix
     """
-    from hebspace_cli.gold.pairs import read_pairs
     from hebspace_cli.runtime.hub import NER, SPACES, prepare_export
+    from hebspace_cli.training.labelled import read_pairs
 
     if ner and calibrate:
         raise click.UsageError("an NER model has no threshold; drop --calibrate or --ner")

@@ -31,15 +31,6 @@ def is_hub_id(name: str) -> bool:
     return HUB_ID.fullmatch(name) is not None and not Path(name).exists()
 
 
-def resolve_model(name: str | Path | None, task: str = SPACES) -> ModelFolder:
-    def export(name: str, folder: Path, task: str) -> None:
-        from hebspace_cli.training.export.hub import export_hub
-
-        export_hub(name, folder, task)
-
-    return find_model(name, task, export)
-
-
 def find_model(name: str | Path | None, task: str, export: Export) -> ModelFolder:
     """The bundled model, a folder that hebspace wrote, or a hub id or Transformers folder."""
     if name is None or (name == BUNDLED and is_hub_id(BUNDLED)):

@@ -9,11 +9,12 @@ import pytest
 
 from hebspace_cli import Fixer, HebspaceError
 from hebspace_cli.cli import bench
-from hebspace_cli.evaluation import systems
+from hebspace_cli.evaluation.bench import systems
+from hebspace_cli.evaluation.data import load_data
+from hebspace_cli.fixer import resolve_model
 from hebspace_cli.gold.calibrate import FLOOR, graded_edits, sweep
 from hebspace_cli.gold.corrupt import corrupt_all
 from hebspace_cli.gold.score import score
-from hebspace_cli.gold.sources import load_data
 from hebspace_cli.runtime import hub, network, session
 from hebspace_cli.runtime.folder import open_folder
 from hebspace_cli.runtime.machine import cache_dir
@@ -44,7 +45,7 @@ def test_raw_needs_a_hub_model(invoke):
 
 
 def test_after_the_first_run_a_model_needs_no_torch(hebspace, sources, model_cache):
-    hub.resolve_model(sources["ayin"])
+    resolve_model(sources["ayin"])
     Fixer().fix(TEXT)
     shutil.copytree(cache_dir() / "kernels", model_cache.parent / "kernels")  # saves compiling
     settings = {"HEBSPACE_CACHE": str(model_cache.parent), "PYTHONPROFILEIMPORTTIME": "1"}

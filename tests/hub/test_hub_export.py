@@ -7,8 +7,8 @@ import torch
 from tiny_hub_models import dicta_tokenizer, save_model, word_tokenizer
 
 from hebspace_cli import HebspaceError
+from hebspace_cli.fixer import resolve_model
 from hebspace_cli.runtime.folder import open_folder
-from hebspace_cli.runtime.hub import resolve_model
 from hebspace_cli.runtime.network import FULL, HALF
 from hebspace_cli.runtime.session import open_session
 from hebspace_cli.spacing.hub.scorer import GapModel

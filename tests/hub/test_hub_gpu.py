@@ -7,7 +7,7 @@ import pytest
 from test_hub_devices import has_gpu, results
 
 from hebspace_cli import Fixer
-from hebspace_cli.gold.sources import load_data
+from hebspace_cli.evaluation.data import load_data
 from hebspace_cli.runtime.network import Network
 
 pytestmark = pytest.mark.skipif(not has_gpu(), reason="needs a GPU")

@@ -7,7 +7,7 @@ import pytest
 import torch
 from tiny_hub_models import HEBREW, POSITIONS
 
-from hebspace_cli.evaluation import torch_baselines
+from hebspace_cli.evaluation.bench import torch_baselines
 from hebspace_cli.spacing.hub.ner import HubNer
 from hebspace_cli.spacing.hub.scorer import GapModel
 from hebspace_cli.text.batch import Spans, Texts

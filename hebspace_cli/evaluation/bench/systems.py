@@ -11,7 +11,7 @@ from typing import Any
 from hebspace_cli.edits import Edit
 from hebspace_cli.errors import HebspaceError, require_extra
 from hebspace_cli.evaluation.bench.dictionaries import SPLITTERS
-from hebspace_cli.fixer import Fixer
+from hebspace_cli.fixer import Fixer, resolve_model
 from hebspace_cli.gold.calibrate import graded_edits
 from hebspace_cli.gold.pairs import insertions
 from hebspace_cli.runtime import hub, session
@@ -62,7 +62,7 @@ def working_gpu(device: str) -> str:
 def paper_model() -> list[str]:
     """The paper's model, if it can be had."""
     try:
-        hub.resolve_model(hub.PAPER_MODEL)
+        resolve_model(hub.PAPER_MODEL)
     except HebspaceError as error:
         log.warning("The paper's model is left out: %s", error)
         return []
@@ -76,7 +76,7 @@ def choose_systems(
 
     `both_modes` runs each hub model with the defaults and raw, whatever `template` says.
     """
-    folders = {model: hub.resolve_model(model) for model in models}
+    folders = {model: resolve_model(model) for model in models}
     if template.raw and not any(folder.kind == "hub" for folder in folders.values()):
         raise HebspaceError("--raw runs a hub model on its own; name one with --model")
     systems = _judged_and_not("bundled", template)

@@ -1,13 +1,11 @@
 """Asking an NER model whether a proposed split falls inside a name."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 
 from hebspace_cli.runtime.classifier import TokenClassifier
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.hub import NER, resolve_model
 from hebspace_cli.spacing.hub.alignment import WordStarts
 from hebspace_cli.spacing.hub.characters import Characters
 from hebspace_cli.text.batch import Flags, Ints, Texts
@@ -21,10 +19,7 @@ NOT_A_NAME = re.compile(
 class HubNer:
     """Thread-safe."""
 
-    def __init__(
-        self, folder: ModelFolder | str | Path, device: str = "auto", threads: int = 1
-    ) -> None:
-        folder = folder if isinstance(folder, ModelFolder) else resolve_model(folder, NER)
+    def __init__(self, folder: ModelFolder, device: str = "auto", threads: int = 1) -> None:
         self._classifier = TokenClassifier(folder, device, threads, WordStarts)
         self._names = [not NOT_A_NAME.fullmatch(label) for label in self._classifier.labels]
 

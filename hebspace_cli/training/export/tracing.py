@@ -46,7 +46,12 @@ def export_onnx(
 
 
 def trace(
-    module: Any, inputs: Mapping[str, Any], *, outputs: Sequence[str], ragged: Collection[str] = (), longest: int | None = None
+    module: Any,
+    inputs: Mapping[str, Any],
+    *,
+    outputs: Sequence[str],
+    ragged: Collection[str] = (),
+    longest: int | None = None,
 ) -> Any:
     """The graph of `module`, which is left on the CPU in evaluation mode.
 
