@@ -11,16 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from hebspace_cli import Fixer
-from hebspace_cli.evaluation.dictionaries import symspellpy_fixer, wordninja_fixer
+from hebspace_cli.evaluation.bench.dictionaries import symspellpy_fixer, wordninja_fixer
 from hebspace_cli.gold.calibrate import THRESHOLDS
-from hebspace_cli.gold.clean import read_documents, read_paragraphs
 from hebspace_cli.gold.corrupt import REMOVABLE_SPACE, corrupt_all, usable_sentences
-from hebspace_cli.gold.pairs import Pair, insertions, read_pairs
+from hebspace_cli.gold.pairs import Pair, insertions
 from hebspace_cli.gold.score import Score, Tally, pool, score
+from hebspace_cli.shards.corpus import read_documents, read_paragraphs
 from hebspace_cli.spacing.pipeline import Pipeline
 from hebspace_cli.text.batch import Texts
 from hebspace_cli.training.bundled.corpus import read_held_out
 from hebspace_cli.training.bundled.recipe import read_recipe
+from hebspace_cli.training.labelled import read_pairs
 
 RECIPE = Path(__file__).parent.parent / "models" / "recipe.toml"
 NATURAL = ("web-natural", "comments-natural")

@@ -157,7 +157,7 @@ def run_fix(path: str) -> None:
 
 
 def run_wordninja(path: str) -> None:
-    from hebspace_cli.evaluation.dictionaries import wordninja_fixer
+    from hebspace_cli.evaluation.bench.dictionaries import wordninja_fixer
 
     _time_calls(wordninja_fixer(), path)
 

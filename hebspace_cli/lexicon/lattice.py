@@ -31,17 +31,6 @@ BEFORE = LONGEST_RUN * LONGEST_PIECE  # two more pieces hold the run's neighbour
 AFTER = BEFORE + 1
 NEVER = 1e9
 
-# All in nats.
-BEAM = 9.0
-UNSEEN_WORD = 3.0  # on top of its spelling
-UNSEEN_PREFIX = 5.5  # on top of its stem
-LEAST_UNSEEN = 17.5  # anything commoner would be in the lexicon
-LONE_LETTER = 2.5  # one is common before a number, but seldom before a word
-LOOSE_GERESH = 4.0
-SEEN_PAIR = 0.8
-LEAST_HISTORY = 4.5  # a pair says little when its first word is rare
-UNSEEN_PAIR_PER_NAT = 0.08
-
 PIECE = np.dtype(
     [
         ("key", np.uint64),
@@ -55,6 +44,8 @@ PIECE = np.dtype(
         ("previous", np.int32),
         ("following", np.int32),
         ("alive", np.int64),
+        ("stem_start", np.int64),  # `best_stem`, for the pieces beside a gap that is described
+        ("stem", np.int64),
     ]
 )
 CUT = np.dtype(
@@ -75,7 +66,7 @@ class Lattice(NamedTuple):
 
 
 def new_lattice() -> Lattice:
-    return Lattice(np.zeros(AFTER + 1, PIECE), np.zeros(LONGEST_RUN + 1, CUT))
+    return Lattice(np.empty(AFTER + 1, PIECE), np.empty(LONGEST_RUN + 1, CUT))
 
 
 @inline
@@ -98,6 +89,7 @@ def may_cut(codes: Bytes, at: int) -> bool:
 def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattice: Lattice) -> None:
     """Price every piece of a run, and find the best readings without looking at pairs."""
     pieces, cuts = lattice
+    costs = lexicon.costs[0]
     cuts[size].backward = cuts[0].forward = 0.0
     for start in range(size - 1, -1, -1):
         cuts[start].backward = cuts[start + 1].forward = NEVER
@@ -114,17 +106,19 @@ def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
             if symbol == GERESH and end > start + 1:
                 bare = pieces[index - 1]
                 piece.key, piece.entry, piece.end = bare.key, bare.entry, bare.end
-                piece.spelling, piece.cost = bare.spelling, bare.cost + LOOSE_GERESH
+                piece.spelling, piece.cost = bare.spelling, bare.cost + costs.loose_geresh
             else:
                 piece.key, piece.entry = key, word_entry(lexicon, key)
                 piece.spelling = spelled + letter_cost(lexicon, context, EDGE)
-                unseen = piece.spelling + UNSEEN_WORD
+                unseen = piece.spelling + costs.unseen_word
                 for length in range(1, min(LONGEST_PREFIX, end - start - 2) + 1 if prefixes else 0):
                     stem = pieces[piece_at(start + length, end)].entry
                     if stem and among(length, prefixes):
-                        unseen = min(unseen, cost_of(stem) + UNSEEN_PREFIX)
-                piece.cost = cost_of(piece.entry) if piece.entry else max(unseen, LEAST_UNSEEN)
-                piece.cost += LONE_LETTER * (end == start + 1)
+                        unseen = min(unseen, cost_of(stem) + costs.unseen_prefix)
+                piece.cost = (
+                    cost_of(piece.entry) if piece.entry else max(unseen, costs.least_unseen)
+                )
+                piece.cost += costs.lone_letter * (end == start + 1)
             if opens and piece.cost + cuts[end].backward < cuts[start].backward:
                 cuts[start].backward, cuts[start].right = piece.cost + cuts[end].backward, index
     for start in range(size):
@@ -136,10 +130,10 @@ def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
 
 
 @helper
-def prune(size: int, lattice: Lattice) -> bool:
+def prune(lexicon: Lexicon, size: int, lattice: Lattice) -> bool:
     """Keep the pieces of good readings, and one rival for each cut. False if no cut is left."""
     pieces, cuts = lattice
-    limit = cuts[0].backward + BEAM
+    limit = cuts[0].backward + lexicon.costs[0].beam
     contested = False
     for cut in range(1, size):
         cuts[cut].margin, cuts[cut].across = NEVER, -1
@@ -173,12 +167,12 @@ def prune(size: int, lattice: Lattice) -> bool:
 
 @helper
 def _step_cost(lexicon: Lexicon, first: Any, second: Any) -> float:
-    history = field(first.entry, CORPUS)
-    cost = second.cost + history * UNSEEN_PAIR_PER_NAT
+    costs, history = lexicon.costs[0], field(first.entry, CORPUS)
+    cost = second.cost + history * costs.unseen_pair_per_nat
     if history > 0 and field(second.entry, CORPUS) > 0:
         seen = pair_count(lexicon, first.key, second.key)
         if seen >= 0:
-            return min(cost, max(max(history, LEAST_HISTORY) - seen, 0.0) + SEEN_PAIR)
+            return min(cost, max(max(history, costs.least_history) - seen, 0.0) + costs.seen_pair)
     return cost
 
 

@@ -5,8 +5,10 @@ word in 15,000, and one absent pair in 1,000, finds another's entry; the network
 through the same noise.
 """
 
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,23 +33,58 @@ SPELLING_BASE = 30  # the letters, geresh, gershayim, and 0 for a word's edge
 SPELLING_CONTEXTS = SPELLING_BASE**3
 
 
+@dataclass(frozen=True)
+class Costs:
+    """The lattice's constants, in nats. The defaults are those of a folder that stores none."""
+
+    beam: float = 9.0
+    unseen_word: float = 3.0  # on top of its spelling
+    unseen_prefix: float = 5.5  # on top of its stem
+    least_unseen: float = 17.5  # anything commoner would be in the lexicon
+    lone_letter: float = 2.5  # one is common before a number, but seldom before a word
+    loose_geresh: float = 4.0
+    seen_pair: float = 0.8
+    least_history: float = 4.5  # a pair says little when its first word is rare
+    unseen_pair_per_nat: float = 0.08
+    least_margin: float = -5.0  # of a gap that is worth a network's time
+    least_margin_if_known: float = -1.0
+
+
 class Lexicon(NamedTuple):
     word_starts: NDArray[np.uint32]  # where each bucket begins
     words: NDArray[np.uint16]  # three for each word: its mark and the two halves of its entry
     pair_starts: NDArray[np.uint32]
     pairs: NDArray[np.uint16]
     spelling: Bytes  # the cost of a letter after three others, over word types
+    # Not stored. Most probes are for absent words, which this Bloom filter ends in one read.
+    word_filters: NDArray[np.uint32]  # one a bucket
+    costs: NDArray[Any]  # one record of `Costs`
 
 
-FILES = tuple(f"{field.replace('_starts', '-buckets')}.npy" for field in Lexicon._fields)
+FILES = ("word-buckets.npy", "words.npy", "pair-buckets.npy", "pairs.npy", "spelling.npy")
 
 
-def lexicon_of(*arrays: NDArray[np.generic]) -> Lexicon:
-    """Read-only views, so that built and loaded lexicons share compiled kernels."""
-    views = [np.asarray(array).view() for array in arrays]
-    for view in views:
-        view.flags.writeable = False
-    return Lexicon._make(views)
+def lexicon_of(tables: Sequence[NDArray[Any]], costs: Costs) -> Lexicon:
+    """`tables` are the stored fields, in order."""
+    word_starts, words, pair_starts, pairs, spelling = map(np.asarray, tables)
+    filters = np.zeros(len(word_starts) - 1, np.uint32)
+    _fill_filters(word_starts, words, filters)
+    record = np.array([astuple(costs)], [(name, np.float64) for name in asdict(costs)])
+    return Lexicon(word_starts, words, pair_starts, pairs, spelling, filters, record)
+
+
+@kernel
+def _fill_filters(
+    starts: NDArray[np.uint32], words: NDArray[np.uint16], filters: NDArray[np.uint32]
+) -> None:
+    for bucket in range(len(filters)):
+        for word in range(starts[bucket], starts[bucket + 1]):
+            filters[bucket] |= _filter_bits(Key(words[Key(3 * word)]))
+
+
+@inline
+def _filter_bits(mark: Key) -> Key:
+    return Key(1) << (mark & Key(31)) | Key(1) << (mark >> Key(5) & Key(31))
 
 
 def bucket_starts(sizes: Bytes) -> NDArray[np.uint32]:
@@ -57,13 +94,13 @@ def bucket_starts(sizes: Bytes) -> NDArray[np.uint32]:
 
 
 def save_lexicon(lexicon: Lexicon, folder: Path) -> None:
-    for name, array in zip(FILES, map(np.asarray, lexicon), strict=True):
+    for name, array in zip(FILES, lexicon, strict=False):
         np.save(folder / name, np.diff(array).astype(np.uint8) if "buckets" in name else array)
 
 
-def load_lexicon(folder: ModelFolder) -> Lexicon:
+def load_lexicon(folder: ModelFolder, costs: Costs) -> Lexicon:
     arrays = {name: np.load(folder.file(name), mmap_mode="r") for name in FILES}
-    return lexicon_of(*(bucket_starts(a) if "buckets" in n else a for n, a in arrays.items()))
+    return lexicon_of([bucket_starts(a) if "buckets" in n else a for n, a in arrays.items()], costs)
 
 
 @inline
@@ -82,6 +119,8 @@ def locate(key: Key, buckets: int) -> tuple[Key, Key]:
 def word_entry(lexicon: Lexicon, key: Key) -> int:
     starts, words = lexicon.word_starts, lexicon.words
     bucket, mark = locate(key, len(starts) - 1)
+    if ~Key(lexicon.word_filters[bucket]) & _filter_bits(mark):
+        return 0
     at, end = Key(3) * starts[bucket], Key(3) * starts[bucket + Key(1)]
     while at < end:
         if words[at] == mark:

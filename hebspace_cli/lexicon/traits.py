@@ -7,8 +7,7 @@ gender, number and part of speech.
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.lexicon.morphology import best_stem
-from hebspace_cli.lexicon.tables import FAMILY_NAME, GIVEN_NAME, Lexicon, cost_of
+from hebspace_cli.lexicon.tables import FAMILY_NAME, GIVEN_NAME, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import Key, extend, key_of, scramble
@@ -35,17 +34,19 @@ def _word_row(trait: int, key: Key, entry: int) -> int:
 
 @helper
 def list_traits(
-    lexicon: Lexicon,
     codes: Bytes,
-    start: int,
-    end: int,
+    spelled: tuple[int, int, int],
     key: Key,
     entry: int,
+    stem: int,
     ids: NDArray[np.int32],
     at: int,
 ) -> None:
-    """Write the rows of a word, or of a punctuation mark if it is empty, to `ids` from `at`."""
-    stem_start, stem = best_stem(lexicon, codes, start, end)
+    """Write the rows of a word, or of a punctuation mark if it is empty, to `ids` from `at`.
+
+    `spelled` is where the word starts, where `best_stem` does, and where both end.
+    """
+    start, stem_start, end = spelled
     if cost_of(stem) > cost_of(entry) + 2:  # its first letter only looks like a prefix
         stem_start, stem = start, 0
     pattern = Key(0)

@@ -5,13 +5,16 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from hebspace_cli.errors import HebspaceError
 
 FORMAT = 1
 MANIFEST = "model.json"
 BUNDLED = "hebspace-web"
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class ModelFolder:
                 f"{self.path / MANIFEST}: damaged (no {name}); copy or install the model again"
             )
         return self.settings[name]
+
+    def settings_as(self, kind: type[Settings]) -> Settings:
+        try:
+            return msgspec.convert(self.settings, kind)
+        except msgspec.ValidationError as error:
+            raise HebspaceError(
+                f"{self.path / MANIFEST}: damaged ({error}); copy or install the model again"
+            ) from None
 
     def file(self, name: str) -> Path:
         """The path of one of the model's files, checked so that damage cannot change results."""

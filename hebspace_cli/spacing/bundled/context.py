@@ -55,8 +55,8 @@ def _survey(
         foreign = repeats = 0
         for other in range(max(first, word - NEARBY), min(last, word + NEARBY + 1)):
             foreign += listed(words.keys[other], FOREIGN_WORDS)
-        left = _part_key(codes, int64(words.starts[word]), int64(places[index]))
-        right = _part_key(codes, int64(places[index]), int64(words.ends[word]))
+        left = part_key(codes, int64(words.starts[word]), int64(places[index]))
+        right = part_key(codes, int64(places[index]), int64(words.ends[word]))
         left_echoes = right_echoes = 0
         for other in range(first, last):
             key = words.keys[np.uint64(other)]
@@ -68,6 +68,6 @@ def _survey(
 
 
 @inline
-def _part_key(codes: Bytes, start: int, end: int) -> Key:
+def part_key(codes: Bytes, start: int, end: int) -> Key:
     """Short words stand everywhere, so they get a key that no word has."""
     return key_of(codes, start, end) if SHORTEST_ECHO <= end - start <= LONGEST_PIECE else Key(0)

@@ -1,4 +1,4 @@
-"""What the lexicon says about one gap, as the features and ids that both networks read."""
+"""What the lexicon says about one gap, as the features and ids that the networks read."""
 
 from typing import Any
 
@@ -9,16 +9,20 @@ from hebspace_cli.lexicon.lattice import (
     AFTER,
     BEFORE,
     LONGEST_PIECE,
+    LONGEST_RUN,
     Lattice,
     piece_at,
     reading_cost,
 )
 from hebspace_cli.lexicon.morphology import best_stem, inflected_cost, prefixed_cost, respelled_cost
 from hebspace_cli.lexicon.tables import (
+    CHECKED_WORD,
     CORPUS,
+    CRAWLED_WORD,
     FAMILY_NAME,
-    FLAGS,
     GIVEN_NAME,
+    PLACE_NAME,
+    TITLE_WORD,
     UNKNOWN_COST,
     WEB,
     Lexicon,
@@ -29,148 +33,163 @@ from hebspace_cli.lexicon.tables import (
 from hebspace_cli.lexicon.traits import TRAITS, list_traits
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.affixes import is_suffix
-from hebspace_cli.text.batch import Bytes, Floats
+from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import key_of
-from hebspace_cli.text.symbols import FINALS, GERESH, HAVE_FINALS, QUOTE, SYMBOLS, among
-from hebspace_cli.text.words import Words
+from hebspace_cli.text.symbols import (
+    FINALS,
+    GERESH,
+    HAVE_FINALS,
+    NEWLINE,
+    PERIOD,
+    QUOTE,
+    SYMBOLS,
+    among,
+)
+from hebspace_cli.text.words import Words, mark_key
 
-FEATURE_COUNT = 141
 LETTER_PAIR_IDS, PIECES = 8, 7
 IDS = LETTER_PAIR_IDS + PIECES * TRAITS
 LETTER_PAIRS = SYMBOLS * SYMBOLS
 LARGEST_MARGIN = 30.0
+LOGS = np.log(np.maximum(np.arange(LONGEST_RUN + 1), 1))
+PERSON = GIVEN_NAME | FAMILY_NAME
 NEIGHBOURHOOD = 6  # words on each side
-LIST_FLAGS = 6
 
 
 @helper
-def describe_gap(
-    lexicon: Lexicon, codes: Bytes, size: int, lattice: Lattice, cut: int, row: Floats
-) -> int:
-    """Write the two readings of a gap into `row`, and return how many features that took."""
+def describe_readings(codes: Bytes, size: int, lattice: Lattice, cut: int, row: Any) -> None:
+    """The features that the lattice already holds. `row` is a record of FEATURES."""
     pieces, cuts = lattice
     gap = cuts[cut]
     left, right, across = pieces[gap.left], pieces[gap.right], pieces[gap.across]
-    best = reading_cost(pieces, cuts[0].right)
-    through = reading_cost(pieces, gap.left)
-    whole = piece_at(0, min(size, LONGEST_PIECE))
-    fits = size <= LONGEST_PIECE
-    at = _put(
-        row,
-        int64(0),
-        (
-            min(gap.margin, LARGEST_MARGIN),
-            np.tanh(gap.margin / 3),
-            through - best,
-            min(gap.forward + gap.backward - cuts[0].backward, LARGEST_MARGIN),
-            min(pieces[whole].cost - cuts[0].backward, LARGEST_MARGIN) if fits else LARGEST_MARGIN,
-            cost_of(pieces[whole].entry) if fits else UNKNOWN_COST,
-            pieces[whole].spelling / min(size, LONGEST_PIECE),
-            cuts[0].backward / size,
-            np.log(size),
-            1.0 * (left.previous == BEFORE),
-            1.0 * (right.following == AFTER),
-            1.0 * (across.previous == BEFORE),
-            1.0 * (across.following == AFTER),
-            1.0 * (across.start - left.start),
-            1.0 * (across.end - right.end),
-            1.0 * is_suffix(codes, right.start, right.end),
-            1.0 * (codes[right.start - 1] == GERESH),
-        ),
-    )
-    for index in (gap.left, gap.right, gap.across):
-        at = _describe_piece(lexicon, codes, pieces[index], row, at)
-    at = _put(row, at, respelled_cost(lexicon, codes, across.start, across.end))
-    for index in (left.previous, right.following, across.previous, across.following):
-        other = pieces[index]
-        named = other.entry & (GIVEN_NAME | FAMILY_NAME) != 0
-        at = _put(row, at, (min(other.cost, 40.0), field(other.entry, CORPUS), 1.0 * named))
-    for first, second in (
-        (int64(left.previous), gap.left),
-        (gap.left, gap.right),
-        (gap.right, int64(right.following)),
-        (int64(across.previous), gap.across),
-        (gap.across, int64(across.following)),
-    ):
-        at = _describe_pair(lexicon, codes, pieces[first], pieces[second], row, at)
-    return at
-
-
-@inline
-def _put(row: Floats, at: int, values: tuple[float, ...]) -> int:
-    for index in range(len(values)):
-        row[at + index] = values[index]
-    return at + len(values)
+    whole = pieces[piece_at(0, min(size, LONGEST_PIECE))]
+    fits, best = size <= LONGEST_PIECE, cuts[0].backward
+    readings = row.readings
+    readings.margin = min(gap.margin, LARGEST_MARGIN)
+    readings.soft_margin = np.tanh(gap.margin / 3)
+    readings.behind_best = reading_cost(pieces, gap.left) - reading_cost(pieces, cuts[0].right)
+    readings.behind_best_by_words = min(gap.forward + gap.backward - best, LARGEST_MARGIN)
+    readings.whole_word_behind = min(whole.cost - best, LARGEST_MARGIN) if fits else LARGEST_MARGIN
+    readings.whole_word_cost = cost_of(whole.entry) if fits else UNKNOWN_COST
+    readings.whole_word_spelling = whole.spelling / min(size, LONGEST_PIECE)
+    readings.cost_per_letter = best / size
+    readings.log_length = LOGS[size]
+    readings.left_starts_word = left.previous == BEFORE
+    readings.right_ends_word = right.following == AFTER
+    readings.across_starts_word = across.previous == BEFORE
+    readings.across_ends_word = across.following == AFTER
+    readings.across_start_shift = across.start - left.start
+    readings.across_end_shift = across.end - right.end
+    readings.right_is_suffix = is_suffix(codes, right.start, right.end)
+    readings.after_geresh = codes[right.start - 1] == GERESH
+    _describe_piece(codes, left, row.left)
+    _describe_piece(codes, right, row.right)
+    _describe_piece(codes, across, row.across)
+    _describe_neighbour(pieces[left.previous], row.before_left)
+    _describe_neighbour(pieces[right.following], row.after_right)
+    _describe_neighbour(pieces[across.previous], row.before_across)
+    _describe_neighbour(pieces[across.following], row.after_across)
 
 
 @helper
-def _describe_piece(lexicon: Lexicon, codes: Bytes, piece: Any, row: Floats, at: int) -> int:
+def _describe_piece(codes: Bytes, piece: Any, row: Any) -> None:
     start, end, entry = piece.start, piece.end, piece.entry
-    stem_start, stem = best_stem(lexicon, codes, start, end)
-    prefixed, prefixed_forms = prefixed_cost(lexicon, codes, start, end)
-    inflected, inflections = inflected_cost(lexicon, codes, start, end)
-    # A rare inflection under a prefix: strip one letter even where that leaves no known word.
-    bare_start = stem_start if stem else start + 1
-    bare = inflected_cost(lexicon, codes, bare_start, end)[0] if cost_of(entry) > 14 else 0.0
-    inner_finals = marks = 0.0
+    inner_finals = marks = 0
     for inside in range(start, end - 1):
         inner_finals += among(codes[inside], FINALS)
         marks += GERESH <= codes[inside] <= QUOTE
-    at = _put(
-        row,
-        at,
-        (
-            1.0 * (entry != 0),
-            min(piece.cost, 50.0),
-            field(entry, CORPUS),
-            field(entry, WEB),
-            np.log(end - start),
-            min(piece.spelling, 60.0),
-            piece.spelling / (end - start + 1),
-            cost_of(stem),
-            1.0 * (stem_start - start),
-            1.0 * (stem & (GIVEN_NAME | FAMILY_NAME) != 0),
-            prefixed,
-            1.0 * prefixed_forms,
-            inflected,
-            np.sqrt(inflections),
-            bare,
-            min(inner_finals, 2.0),
-            min(marks, 2.0),
-            1.0 * among(codes[end - 1], HAVE_FINALS),
-            1.0 * (end - start == 1),
-        ),
-    )
-    for flag in range(LIST_FLAGS):
-        row[at + flag] = entry >> FLAGS + flag & 1
-    return at + LIST_FLAGS
+    row.known, row.cost = entry != 0, min(piece.cost, 50.0)
+    row.corpus, row.web = field(entry, CORPUS), field(entry, WEB)
+    row.log_length, row.lone_letter = LOGS[end - start], end - start == 1
+    row.spelling = min(piece.spelling, 60.0)
+    row.spelling_per_letter = piece.spelling / (end - start + 1)
+    row.inner_finals, row.inner_marks = min(inner_finals, 2), min(marks, 2)
+    row.lacks_final = among(codes[end - 1], HAVE_FINALS)
+    row.given_name, row.family_name = entry & GIVEN_NAME != 0, entry & FAMILY_NAME != 0
+    row.place_name, row.title_word = entry & PLACE_NAME != 0, entry & TITLE_WORD != 0
+    row.checked_word, row.crawled_word = entry & CHECKED_WORD != 0, entry & CRAWLED_WORD != 0
+
+
+@inline
+def _describe_neighbour(piece: Any, row: Any) -> None:
+    row.cost, row.corpus = min(piece.cost, 40.0), field(piece.entry, CORPUS)
+    row.is_name = piece.entry & PERSON != 0
 
 
 @helper
-def _describe_pair(
-    lexicon: Lexicon, codes: Bytes, first: Any, second: Any, row: Floats, at: int
-) -> int:
+def describe_relatives(
+    lexicon: Lexicon, codes: Bytes, lattice: Lattice, cut: int, row: Any
+) -> None:
+    """The features that take further look-ups."""
+    pieces, gap = lattice.pieces, lattice.cuts[cut]
+    left, right, across = pieces[gap.left], pieces[gap.right], pieces[gap.across]
+    for index in _pieces_at(lattice, cut):
+        piece = pieces[index]
+        piece.stem_start, piece.stem = best_stem(lexicon, codes, piece.start, piece.end)
+    _describe_forms(lexicon, codes, left, row.left)
+    _describe_forms(lexicon, codes, right, row.right)
+    _describe_forms(lexicon, codes, across, row.across)
+    slips = respelled_cost(lexicon, codes, across.start, across.end)
+    row.respelled.spelling_cost, row.respelled.typo_cost = slips
+    _describe_pair(lexicon, codes, pieces[left.previous], left, row.into_left)
+    _describe_pair(lexicon, codes, left, right, row.at_gap)
+    _describe_pair(lexicon, codes, right, pieces[right.following], row.out_of_right)
+    _describe_pair(lexicon, codes, pieces[across.previous], across, row.into_across)
+    _describe_pair(lexicon, codes, across, pieces[across.following], row.out_of_across)
+    row.seam.left_ends_line = pair_count(lexicon, left.key, mark_key(NEWLINE))
+    row.seam.left_ends_sentence = pair_count(lexicon, left.key, mark_key(PERIOD))
+    row.seam.right_starts_line = pair_count(lexicon, mark_key(NEWLINE), right.key)
+
+
+@inline
+def _pieces_at(lattice: Lattice, cut: int) -> tuple[int, ...]:
+    """The four pieces of the reading through a gap, then the three of the one across it."""
+    pieces, gap = lattice.pieces, lattice.cuts[cut]
+    return (
+        int64(pieces[gap.left].previous),
+        gap.left,
+        gap.right,
+        int64(pieces[gap.right].following),
+        int64(pieces[gap.across].previous),
+        gap.across,
+        int64(pieces[gap.across].following),
+    )
+
+
+@helper
+def _describe_forms(lexicon: Lexicon, codes: Bytes, piece: Any, row: Any) -> None:
+    start, end = piece.start, piece.end
+    row.stem_cost, row.prefix_length = cost_of(piece.stem), piece.stem_start - start
+    row.stem_is_name = piece.stem & PERSON != 0
+    row.prefixed_cost, row.prefixed_forms = prefixed_cost(lexicon, codes, start, end)
+    row.inflected_cost, inflections = inflected_cost(lexicon, codes, start, end)
+    row.inflections = np.sqrt(inflections)
+    row.bare_inflected_cost = 0.0
+    if cost_of(piece.entry) > 14:
+        # A rare inflection under a prefix: strip one letter even where that leaves no known word.
+        bare = piece.stem_start if piece.stem else start + 1
+        row.bare_inflected_cost = inflected_cost(lexicon, codes, bare, end)[0]
+
+
+@helper
+def _describe_pair(lexicon: Lexicon, codes: Bytes, first: Any, second: Any, row: Any) -> None:
     """A pair's count beside what chance would give, and its counts without prefixes."""
-    seen = without_first = without_second = -1.0
+    count = row.without_first_prefix = row.without_second_prefix = -1.0
     if first.entry and second.entry:
-        seen = pair_count(lexicon, first.key, second.key)
-    if second.entry:
-        start, stem = best_stem(lexicon, codes, first.start, first.end)
-        if stem:
-            without_first = pair_count(lexicon, key_of(codes, start, first.end), second.key)
-    if first.entry:
-        start, stem = best_stem(lexicon, codes, second.start, second.end)
-        if stem:
-            without_second = pair_count(lexicon, first.key, key_of(codes, start, second.end))
+        count = pair_count(lexicon, first.key, second.key)
+    if second.entry and first.stem:
+        stem = key_of(codes, first.stem_start, first.end)
+        row.without_first_prefix = pair_count(lexicon, stem, second.key)
+    if first.entry and second.stem:
+        stem = key_of(codes, second.stem_start, second.end)
+        row.without_second_prefix = pair_count(lexicon, first.key, stem)
     expected = max(field(first.entry, CORPUS) - second.cost, -12.0)
-    surprise = seen - expected if seen >= 0 else -np.exp(min(expected, 1.5))
-    return _put(
-        row, at, (1.0 * (seen >= 0), seen, expected, surprise, without_first, without_second)
-    )
+    row.seen, row.count, row.expected = count >= 0, count, expected
+    row.surprise = count - expected if count >= 0 else -np.exp(min(expected, 1.5))
 
 
 @helper
-def describe_neighbourhood(codes: Bytes, words: Words, word: int, row: Floats, at: int) -> None:
+def describe_neighbourhood(codes: Bytes, words: Words, word: int, row: Any) -> None:
     """How rare and how old-fashioned the words around are, and how long."""
     count = unknown = cost = bookish = length = 0.0
     for step in (-1, 1):
@@ -187,8 +206,8 @@ def describe_neighbourhood(codes: Bytes, words: Words, word: int, row: Floats, a
             else:
                 unknown += 1
     known = count - unknown + 1
-    means = (unknown / (count + 1), (cost + 9) / known, bookish / known, (length + 5) / (count + 1))
-    _put(row, _put(row, at, means), (count,))
+    row.unknown_share, row.cost = unknown / (count + 1), (cost + 9) / known
+    row.bookishness, row.length, row.words = bookish / known, (length + 5) / (count + 1), count
 
 
 @helper
@@ -204,12 +223,13 @@ def same_text(codes: Bytes, words: Words, word: int, neighbour: int) -> bool:
 
 
 @helper
-def identify_gap(
-    lexicon: Lexicon, codes: Bytes, lattice: Lattice, cut: int, ids: NDArray[np.int32]
-) -> None:
-    """The letters at each edge of the pieces, then the pieces themselves, for embeddings."""
+def identify_gap(codes: Bytes, lattice: Lattice, cut: int, ids: NDArray[np.int32]) -> None:
+    """The letters at each edge of the pieces, then the pieces themselves, for embeddings.
+
+    It follows `describe_relatives`, which finds their stems.
+    """
     pieces, gap = lattice.pieces, lattice.cuts[cut]
-    left, right, across = pieces[gap.left], pieces[gap.right], pieces[gap.across]
+    left, right = pieces[gap.left], pieces[gap.right]
     before, after = pieces[left.previous], pieces[right.following]
     places = (
         before.end - 2,
@@ -227,16 +247,9 @@ def identify_gap(
         if not (second if column == 0 else first):
             first = second = 0
         ids[column] = first * SYMBOLS + second
-    named = (
-        int64(left.previous),
-        gap.left,
-        gap.right,
-        int64(right.following),
-        int64(across.previous),
-        gap.across,
-        int64(across.following),
-    )
+    named = _pieces_at(lattice, cut)
     for column in range(PIECES):
         piece = pieces[named[column]]
+        spelled = piece.start, piece.stem_start, piece.end
         at = LETTER_PAIR_IDS + column * TRAITS
-        list_traits(lexicon, codes, piece.start, piece.end, piece.key, piece.entry, ids, at)
+        list_traits(codes, spelled, piece.key, piece.entry, piece.stem, ids, at)

@@ -1,44 +1,135 @@
-"""The record stage: a word's logit in the light of the rest of its record."""
+"""The record stage: how much likelier a word is to be glued, in the light of its surroundings.
 
-from dataclasses import dataclass
+Glue comes in clusters, the parts of a glued word often stand alone nearby, and an odd word that
+recurs is usually a name. A small network, fitted on records of every rate of glue, weighs these.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hebspace_cli.spacing.bundled.context import look_around
-from hebspace_cli.spacing.bundled.windows import GLUED, HERE, Proposals
-from hebspace_cli.text.parsed import Parsed
-from hebspace_cli.text.words import Indexes
+from hebspace_cli.runtime.kernels import helper, int64, kernel
+from hebspace_cli.spacing.bundled.context import FOREIGN_WORDS, NEARBY, part_key
+from hebspace_cli.spacing.bundled.perceptron import HIDDEN, Perceptron, activate, answer
+from hebspace_cli.spacing.bundled.screen import GLUED, HERE
+from hebspace_cli.spacing.bundled.windows import Proposals
+from hebspace_cli.text.batch import Bytes, Floats
+from hebspace_cli.text.keys import listed
+from hebspace_cli.text.words import Indexes, Words
+
+REACH, CLOSE_REACH = 1200, 60  # symbols on each side
+CLEAR, LIKELY = 5.0, 1.5  # first-pass logits
+# Each is the log of one more than a count within REACH, but for the last two.
+COUNTS = (
+    "symbols clear_gaps likely_gaps doubtful_gaps close_symbols close_gaps own_gaps ruled_gaps "
+    "repeats left_echoes right_echoes spaced_echoes foreign_words"
+)
+RECORD_FEATURES = np.dtype([(name, np.float32) for name in f"{COUNTS} glued here".split()])
+COLUMNS = np.arange(len(RECORD_FEATURES.names or ()))
 
 
-@dataclass(frozen=True)
-class RecordWeights:
-    """Shifts of a word's logit. The defaults are those of a folder that stores none."""
-
-    clearly_glued: float = 5.0
-    per_glued_word: float = 0.8  # these two times the log of one more than their number
-    per_glued_mark: float = 0.5
-    per_echo: float = 1.0
-    repeated: float = -1.0
-    per_foreign_word: float = -2.5
-    most_foreign_words: int = 6
-    largest_boost: float = 3.0
+class Record(NamedTuple):
+    network: Perceptron
+    largest_shift: float
 
 
-def weigh(
-    proposals: Proposals, parsed: Parsed, ruled: Indexes, lowest: float, weights: RecordWeights
-) -> Proposals:
-    """The proposals whose GLUED logit could reach `lowest`, with that logit shifted."""
-    glued, here = proposals.logits[:, GLUED], proposals.logits[:, HERE]
-    clear = np.unique(proposals.words[(glued > weights.clearly_glued) & (here > 0)])
-    places, chosen, logits = proposals.where(glued + weights.largest_boost >= lowest)
-    around = look_around(parsed.symbols, parsed.words, chosen, places)
-    # Glue comes in clusters, while an odd word that recurs is a name.
-    others = np.searchsorted(clear, around.last) - np.searchsorted(clear, around.first)
-    others = np.maximum(others - np.isin(chosen, clear) * (1 + around.repeats), 0)
-    marks = np.searchsorted(ruled, around.last) - np.searchsorted(ruled, around.first)
-    boost = weights.per_glued_word * np.log1p(others) + weights.per_glued_mark * np.log1p(marks)
-    shift = np.minimum(boost + weights.per_echo * around.echoes, weights.largest_boost)
-    shift += weights.repeated * (around.repeats > 0)
-    foreign = np.minimum(around.foreign, weights.most_foreign_words) * (around.foreign > 1)
-    shifted = logits[:, GLUED] + (shift + weights.per_foreign_word * foreign)
-    return Proposals(places, chosen, np.stack([shifted, logits[:, HERE]], axis=1))
+def describe_records(
+    codes: Bytes, edges: Indexes, words: Words, ruled: Indexes, gaps: Proposals, chosen: Indexes
+) -> Floats:
+    """[chosen, RECORD_FEATURES], for ascending indexes into the first pass's `gaps`."""
+    features = np.zeros((len(chosen), len(COLUMNS)), np.float32)
+    rows = features.ravel().view(RECORD_FEATURES)
+    _describe(codes, edges, words, ruled, gaps, chosen, rows)
+    return features
+
+
+def shifts(record: Record, features: Floats) -> Floats:
+    found = np.empty(len(features), np.float32)
+    _shift(record, features, np.empty(HIDDEN, np.float32), found)
+    return found
+
+
+@kernel
+def _shift(record: Record, features: Floats, units: Floats, found: Floats) -> None:
+    for gap in range(len(found)):
+        activate(record.network, features[gap], COLUMNS, units)
+        found[gap] = min(answer(record.network, units, int64(0)), record.largest_shift)
+
+
+@kernel
+def _describe(
+    codes: Bytes,
+    edges: Indexes,
+    words: Words,
+    ruled: Indexes,
+    gaps: Proposals,
+    chosen: Indexes,
+    rows: NDArray[Any],
+) -> None:
+    for index in range(len(chosen)):
+        gap, row = int64(chosen[index]), rows[index]
+        place, word = int64(gaps.places[gap]), int64(gaps.words[gap])
+        text = _count_below(edges, place)
+        start, end = max(edges[text - 1], place - REACH), min(edges[text], place + REACH)
+        row.symbols = np.log1p(end - start)
+        row.close_symbols = np.log1p(
+            min(end, place + CLOSE_REACH) - max(start, place - CLOSE_REACH)
+        )
+        first, last = _count_below(words.starts, start), _count_below(words.starts, end)
+        row.ruled_gaps = np.log1p(_count_below(ruled, last) - _count_below(ruled, first))
+        _count_gaps(words, gaps, gap, start, end, row)
+        _count_echoes(codes, words, word, place, min(first, word), last, row)
+        row.glued = min(max(gaps.logits[gap, GLUED], -8.0), 16.0)
+        row.here = min(max(gaps.logits[gap, HERE], -4.0), 4.0)
+
+
+@helper
+def _count_below(ascending: Indexes, value: int) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low
+
+
+@helper
+def _count_gaps(words: Words, gaps: Proposals, gap: int, start: int, end: int, row: Any) -> None:
+    place, word = gaps.places[gap], gaps.words[gap]
+    clear = likely = doubtful = close = own = 0
+    for other in range(_count_below(gaps.places, start), _count_below(gaps.places, end)):
+        glued, owner = gaps.logits[other, GLUED], gaps.words[other]
+        if gaps.logits[other, HERE] < 0 or glued < -LIKELY:
+            continue
+        if owner == word:
+            own += abs(gaps.places[other] - place) > 1
+        elif words.keys[owner] != words.keys[word]:
+            clear += glued > CLEAR
+            likely += glued > LIKELY
+            doubtful += glued <= LIKELY
+            close += glued > LIKELY and abs(gaps.places[other] - place) < CLOSE_REACH
+    row.clear_gaps, row.likely_gaps = np.log1p(clear), np.log1p(likely)
+    row.doubtful_gaps, row.close_gaps = np.log1p(doubtful), np.log1p(close)
+    row.own_gaps = np.log1p(own)
+
+
+@helper
+def _count_echoes(
+    codes: Bytes, words: Words, word: int, place: int, first: int, last: int, row: Any
+) -> None:
+    left = part_key(codes, int64(words.starts[word]), place)
+    right = part_key(codes, place, int64(words.ends[word]))
+    repeats = lefts = rights = spaced = foreign = 0
+    for other in range(first, last):
+        key = words.keys[np.uint64(other)]
+        repeats += key == words.keys[word]
+        lefts += key == left
+        rights += key == right
+    if lefts and rights:
+        for other in range(first, last - 1):
+            spaced += words.keys[other] == left and words.keys[other + 1] == right
+    for other in range(max(first, word - NEARBY), min(last, word + NEARBY + 1)):
+        foreign += listed(words.keys[other], FOREIGN_WORDS)
+    row.repeats, row.foreign_words = np.log(repeats), np.log1p(foreign)
+    row.left_echoes, row.right_echoes = np.log1p(lefts), np.log1p(rights)
+    row.spaced_echoes = np.log1p(spaced)

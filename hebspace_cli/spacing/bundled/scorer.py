@@ -1,54 +1,38 @@
-"""The bundled kind of scorer: the screen, a first pass, a char-BERT for close calls, the record."""
+"""The bundled kind of scorer: screen, gate, first pass, record and char-BERT."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.lexicon.tables import Lexicon, load_lexicon
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.session import open_session
-from hebspace_cli.spacing.bundled.record import RecordWeights, weigh
-from hebspace_cli.spacing.bundled.screen import screen
-from hebspace_cli.spacing.bundled.windows import (
-    GLUED,
-    HERE,
-    SURE_PLACE,
-    Proposals,
-    close_calls,
-    lay_out,
-)
+from hebspace_cli.spacing.bundled import model
+from hebspace_cli.spacing.bundled.model import Constants, Network, open_network
+from hebspace_cli.spacing.bundled.perceptron import load_perceptron
+from hebspace_cli.spacing.bundled.record import Record, describe_records, shifts
+from hebspace_cli.spacing.bundled.screen import GLUED, HERE, Gaps, Gate, screen
+from hebspace_cli.spacing.bundled.weighted_record import weigh
+from hebspace_cli.spacing.bundled.windows import SLOTS, Proposals, close_calls, lay_out
 from hebspace_cli.spacing.splits import Splits
-from hebspace_cli.text.batch import Floats
+from hebspace_cli.text.batch import Floats, Ints
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
 
-Network = Callable[..., Floats]
-LAYOUT = 1  # of the lexicon and the evidence; a stored model reads wrongly if either changes
-FIRST_PASS, CHAR_BERT = "first-pass.onnx", "char-bert.onnx"
-WINDOWS_AT_ONCE = 32  # so that the activations stay in cache
-
-
-@dataclass(frozen=True)
-class Review:
-    """The defaults are those of a folder that stores none."""
-
-    # How far below and above the threshold, in logits, the first pass hands over to the char-BERT.
-    below: float = 3.5
-    above: float = 3.0
-    # Once a word is glued for sure, its likeliest seam is worth cutting: 0.7 passes for 0.98.
-    place_weight: float = 5.0
+WINDOWS_AT_ONCE = 48  # so that the activations stay in cache
+NO_PROPOSALS = Proposals(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 2), np.float32))
 
 
 @dataclass(frozen=True)
 class BundledScorer:
     lexicon: Lexicon
+    constants: Constants
+    gate: Gate
     first_pass: Network
+    record: Record | None
     char_bert: Network | None
-    review: Review
-    record: RecordWeights
     device: str = "cpu"
 
     def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
@@ -57,56 +41,90 @@ class BundledScorer:
     def combine(self, proposals: Proposals) -> Splits:
         """One logit for each gap: the lower of the two answers."""
         places, words, logits = proposals
-        here = logits[:, HERE].astype(np.float32) * self.review.place_weight
-        return Splits(places, words, np.minimum(logits[:, GLUED], here))
+        here = logits[:, HERE].astype(np.float32) * self.constants.review.place_weight
+        return Splits(places, words, np.minimum(logits[:, GLUED], here).astype(np.float64))
 
-    def propose(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Proposals:
-        """The likely gaps of the words whose GLUED logit could reach `lowest`."""
-        bounds = lowest - self.review.below, max(lowest, 0.0) + self.review.above
-        proposals = self.run_networks(parsed, *bounds)
-        if not len(proposals.places):  # most calls on a single sentence
-            return proposals
-        return weigh(proposals, parsed, ruled, lowest, self.record)
-
-    def run_networks(self, parsed: Parsed, lowest: float, highest: float) -> Proposals:
-        """Score the likely gaps. The char-BERT reviews words whose logit lies within the bounds."""
-        codes, words = parsed.symbols.codes, parsed.words
-        found = [Proposals(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 2), "f4"))]
-        for gaps in screen(self.lexicon, codes, words):
-            logits = self.first_pass(gaps.features, gaps.ids)
-            if self.char_bert and logits[:, GLUED].max() > lowest:
-                slots = close_calls(words, gaps, logits, lowest, highest)
-                windows = lay_out(codes, words, gaps, logits, slots)
-                for start in range(0, len(slots), WINDOWS_AT_ONCE):
-                    some = slice(start, start + WINDOWS_AT_ONCE)
-                    reviewed = self.char_bert(*(column[some] for column in windows))
-                    logits[slots[some][slots[some] >= 0]] = reviewed[slots[some] >= 0]
-            likely = (logits[:, HERE] > -SURE_PLACE) & (logits[:, GLUED] > lowest)
+    def propose(
+        self, parsed: Parsed, ruled: Indexes, lowest: float, margin: float = 0.0
+    ) -> Proposals:
+        """The likely gaps of the words whose GLUED logit could come within `margin` of `lowest`."""
+        review = self.constants.review
+        bounds = lowest - margin - review.below, max(lowest, 0.0) + review.above
+        found = [NO_PROPOSALS]
+        for gaps, shift in self._first_pass_in_context(parsed, ruled, bounds[0]):
+            if self.char_bert and (gaps.logits[:, GLUED] + shift).max() > bounds[0]:
+                logits = _shifted(gaps.logits, shift)
+                slots = close_calls(parsed.words, gaps, logits, bounds, review.sure_place)
+                _review(self.char_bert, parsed, gaps, slots)
+            logits = _shifted(gaps.logits, shift)
+            likely = (logits[:, HERE] > -review.sure_place) & (logits[:, GLUED] > bounds[0])
             found.append(Proposals(gaps.places, gaps.words, logits).where(likely))
-        return Proposals._make(map(np.concatenate, zip(*found, strict=True)))
+        proposals = Proposals._make(map(np.concatenate, zip(*found, strict=True)))
+        if (weights := self.constants.record_weights) and len(proposals.places):
+            return weigh(proposals, parsed, ruled, lowest - margin, weights)
+        return proposals
+
+    def run_first_pass(self, parsed: Parsed) -> Iterator[Gaps]:
+        """The candidate gaps, a bounded number at a time, with their logits."""
+        for gaps in screen(self.lexicon, self.gate, parsed.symbols.codes, parsed.words):
+            if len(gaps.ids):
+                features = gaps.features[:, : self.first_pass.features]
+                gaps.logits[gaps.rows >= 0] = self.first_pass(features, gaps.ids)
+            yield gaps
+
+    def _first_pass_in_context(
+        self, parsed: Parsed, ruled: Indexes, lowest: float
+    ) -> Iterator[tuple[Gaps, Floats]]:
+        """With each gap's shift by its record, which reaches at most into the next `Gaps`."""
+        earlier, codes, edges = NO_PROPOSALS, parsed.symbols.codes, parsed.symbols.edges
+        for gaps, later in pairwise(chain(self.run_first_pass(parsed), [NO_PROPOSALS])):
+            assert isinstance(gaps, Gaps)
+            shift = np.zeros(len(gaps.places), np.float32)
+            if self.record:
+                hopeful = gaps.logits[:, GLUED] + self.record.largest_shift > lowest
+                columns = zip(earlier, gaps[:3], later[:3], strict=True)
+                around = Proposals._make(map(np.concatenate, columns))
+                chosen = (np.flatnonzero(hopeful) + len(earlier.places)).astype(np.int32)
+                features = describe_records(codes, edges, parsed.words, ruled, around, chosen)
+                shift[hopeful] = shifts(self.record, features)
+                earlier = Proposals(gaps.places, gaps.words, gaps.logits.copy())
+            yield gaps, shift
+
+
+def _shifted(logits: Floats, shift: Floats) -> Floats:
+    logits = logits.copy()
+    logits[:, GLUED] += shift
+    return logits
+
+
+def _review(char_bert: Network, parsed: Parsed, gaps: Gaps, slots: Ints) -> None:
+    """Put the char-BERT's logits in place of the first pass's."""
+    filled = (slots >= 0).sum(axis=1) if char_bert.any_slots else np.full(len(slots), SLOTS)
+    for count in np.flatnonzero(np.bincount(filled)):
+        some = slots[filled == count, :count]
+        windows = lay_out(parsed.symbols.codes, parsed.words, gaps, some)
+        windows = windows._replace(features=windows.features[..., : char_bert.features])
+        reviewed = [
+            char_bert(*(column[start : start + WINDOWS_AT_ONCE] for column in windows))
+            for start in range(0, len(some), WINDOWS_AT_ONCE)
+        ]
+        gaps.logits[some[some >= 0]] = np.concatenate(reviewed)[some >= 0]
 
 
 def load_scorer(folder: ModelFolder, device: str) -> BundledScorer:
-    if folder.kind != "lexicon" or folder.settings.get("layout") != LAYOUT:
+    if folder.kind != "lexicon" or folder.settings.get("layout") not in (1, model.LAYOUT):
         raise HebspaceError(f"{folder.path}: made by a newer hebspace; upgrade hebspace")
+    constants = folder.settings_as(Constants)
+    gate, record = Gate(), None
+    if constants.layout > 1:
+        gate = Gate(load_perceptron(folder.file(model.GATE)), *astuple(constants.gate))
+        record = Record(load_perceptron(folder.file(model.RECORD)), constants.largest_shift)
     return BundledScorer(
-        load_lexicon(folder),
-        _network(open_session(folder.file(FIRST_PASS))),
-        _network(open_session(folder.file(CHAR_BERT), device=device)),
-        Review(),
-        RecordWeights(),
+        load_lexicon(folder, constants.lattice),
+        constants,
+        gate,
+        open_network(folder.file(model.FIRST_PASS)),
+        record,
+        open_network(folder.file(model.CHAR_BERT), device),
         device.replace("auto", "cpu"),
     )
-
-
-def _network(session: Any) -> Network:
-    names = [each.name for each in session.get_inputs()]
-
-    def run(*inputs: np.ndarray) -> Floats:
-        rows = len(inputs[0])
-        if rows == 1:
-            # A lone row takes another matrix routine, whose last bits differ.
-            inputs = tuple(np.repeat(row, 2, axis=0) for row in inputs)
-        return session.run(None, dict(zip(names, inputs, strict=True)))[0][:rows]
-
-    return run

@@ -20,98 +20,148 @@ from hebspace_cli.lexicon.lattice import (
 from hebspace_cli.lexicon.tables import SETTLED, Lexicon, cost_of, word_entry
 from hebspace_cli.runtime.kernels import helper, int64, kernel
 from hebspace_cli.spacing.bundled.evidence import (
-    FEATURE_COUNT,
     IDS,
-    describe_gap,
     describe_neighbourhood,
+    describe_readings,
+    describe_relatives,
     identify_gap,
 )
-from hebspace_cli.text.batch import Bytes, Floats
+from hebspace_cli.spacing.bundled.features import FEATURE_COUNT, FEATURES, GATE_FEATURES
+from hebspace_cli.spacing.bundled.perceptron import (
+    HIDDEN,
+    NO_PERCEPTRON,
+    Perceptron,
+    activate,
+    answer,
+)
+from hebspace_cli.text.batch import Bytes, Floats, Ints
 from hebspace_cli.text.symbols import SPACE
 from hebspace_cli.text.words import Indexes, Words, mark_beside, mark_key
 
-LEAST_MARGIN, LEAST_MARGIN_IF_KNOWN = -5.0, -1.0
 SHORTEST_SUSPECT = 3
 OVERLAP = 24  # a longer word than LONGEST_RUN is read in runs that overlap by this on each side
 STRIDE = LONGEST_RUN - 2 * OVERLAP  # whole windows of the char-BERT, so none straddles two `Gaps`
 GAPS_AT_ONCE = 8192
 
 
+GLUED, HERE = 0, 1
+
+
+class Gate(NamedTuple):
+    """Answers from the features that cost nothing, and so settles the plain gaps at once."""
+
+    network: Perceptron = NO_PERCEPTRON  # without one, every gap goes on
+    hopeless: float = 0.0  # either logit below this drops a gap
+    surely_glued: float = 0.0  # both above these settle it
+    surely_here: float = 0.0
+
+
 class Gaps(NamedTuple):
     places: Indexes  # the symbol that a space would go before
     words: Indexes
-    features: Floats  # [gaps, FEATURE_COUNT]
-    ids: NDArray[np.int32]  # [gaps, IDS]
+    logits: Floats  # [gaps, 2]: the gate's, where it settled the gap
+    rows: Indexes  # of the others, in the two below; -1 for a settled gap
+    features: Floats  # [rows, FEATURE_COUNT]
+    ids: NDArray[np.int32]  # [rows, IDS]
 
 
-def screen(lexicon: Lexicon, codes: Bytes, words: Words) -> Iterator[Gaps]:
+class Scratch(NamedTuple):
+    lattice: Lattice
+    neighbour: Lattice
+    units: Floats
+    named: NDArray[Any]  # `Gaps.features`, as records of FEATURES
+
+
+def screen(lexicon: Lexicon, gate: Gate, codes: Bytes, words: Words) -> Iterator[Gaps]:
     """Candidate gaps in ascending order, a bounded number at a time."""
-    lattice = new_lattice()
+    suspects = np.flatnonzero((words.entries & SETTLED) == 0)
+    if not len(suspects):
+        return
+    lattices = new_lattice(), new_lattice()
     room = min(GAPS_AT_ONCE, len(codes)) + LONGEST_RUN
-    word = done = 0
-    while word < len(words.starts):
-        gaps = Gaps(
-            np.empty(room, np.int32),
-            np.empty(room, np.int32),
-            np.empty((room, FEATURE_COUNT), np.float32),
-            np.empty((room, IDS), np.int32),
+    first = done = 0
+    while first < len(suspects):
+        places, owners, rows = np.empty((3, room), np.int32)
+        logits, features = (np.empty((room, width), np.float32) for width in (2, FEATURE_COUNT))
+        gaps = Gaps(places, owners, logits, rows, features, np.empty((room, IDS), np.int32))
+        scratch = Scratch(*lattices, np.empty(HIDDEN, np.float32), features.ravel().view(FEATURES))
+        count, described, passed, done = _screen(
+            lexicon, gate, codes, words, suspects[first:], done, scratch, gaps
         )
-        count, word, done = _screen(lexicon, codes, words, word, done, lattice, gaps)
+        first += passed
         if count:
-            yield Gaps._make(column[:count] for column in gaps)
+            sizes = (count, count, count, count, described, described)
+            yield Gaps._make(column[:size] for column, size in zip(gaps, sizes, strict=True))
 
 
 @kernel
 def _screen(
     lexicon: Lexicon,
+    gate: Gate,
     codes: Bytes,
     words: Words,
-    first: int,
+    suspects: Ints,
     done: int,
-    lattice: Lattice,
+    scratch: Scratch,
     gaps: Gaps,
-) -> tuple[int, int, int]:
-    """Go on from letter `done` of word `first` until `gaps` is full; say where that was."""
-    count = 0
-    for word in range(first, len(words.starts)):
+) -> tuple[int, int, int, int]:
+    """Go on from letter `done` of the first suspect until `gaps` is full; say where that was."""
+    lattice, costs = scratch.lattice, lexicon.costs[0]
+    count = described = int64(0)
+    for suspect in range(len(suspects)):
+        word = suspects[suspect]
         start, end = int64(words.starts[word]), int64(words.ends[word])
-        if words.entries[word] & SETTLED or end - start < SHORTEST_SUSPECT:
+        if end - start < SHORTEST_SUSPECT:
             continue
-        least = LEAST_MARGIN_IF_KNOWN if words.entries[word] else LEAST_MARGIN
-        for own in range(start + (done if word == first else 0), end, STRIDE):
+        least = costs.least_margin_if_known if words.entries[word] else costs.least_margin
+        for own in range(start + (0 if suspect else done), end, STRIDE):
             if count + LONGEST_RUN > len(gaps.places):
-                return count, word, own - start
+                return count, described, suspect, own - start
             origin = max(start, own - OVERLAP)
             size = min(end, own + STRIDE + OVERLAP) - origin
-            if not read_run(lexicon, codes, words, word, origin, size, lattice):
+            if not _read_run(lexicon, codes, words, word, origin, size, scratch):
                 continue
             for cut in range(max(own - origin, 1), min(own + STRIDE - origin, size)):
-                if lattice.cuts[cut].margin > least:
-                    gaps.places[count], gaps.words[count] = origin + cut, word
-                    row = gaps.features[count]
-                    written = describe_gap(lexicon, codes, size, lattice, cut, row)
-                    describe_neighbourhood(codes, words, word, row, written)
-                    identify_gap(lexicon, codes, lattice, cut, gaps.ids[count])
-                    count += 1
-    return count, len(words.starts), 0
+                if lattice.cuts[cut].margin <= least:
+                    continue
+                row = scratch.named[described]
+                describe_readings(codes, size, lattice, cut, row)
+                describe_neighbourhood(codes, words, word, row.neighbourhood)
+                gaps.places[count], gaps.words[count], gaps.rows[count] = origin + cut, word, -1
+                if len(gate.network.hidden):
+                    activate(gate.network, gaps.features[described], GATE_FEATURES, scratch.units)
+                    glued = answer(gate.network, scratch.units, int64(GLUED))
+                    here = answer(gate.network, scratch.units, int64(HERE))
+                    if min(glued, here) < gate.hopeless:
+                        continue
+                    if glued > gate.surely_glued and here > gate.surely_here:
+                        gaps.logits[count, GLUED], gaps.logits[count, HERE] = glued, here
+                        count += 1
+                        continue
+                describe_relatives(lexicon, codes, lattice, cut, row)
+                identify_gap(codes, lattice, cut, gaps.ids[described])
+                gaps.rows[count] = described
+                count, described = count + 1, described + 1
+    return count, described, len(suspects), int64(0)
 
 
 @helper
-def read_run(
+def _read_run(
     lexicon: Lexicon,
     codes: Bytes,
     words: Words,
     word: int,
     origin: int,
     size: int,
-    lattice: Lattice,
+    scratch: Scratch,
 ) -> bool:
     """Fill the lattice for part of a word, between its neighbours. False if no cut is likely."""
-    _place_neighbour(lexicon, codes, words, word, int64(-1), lattice, lattice.pieces[BEFORE])
-    _place_neighbour(lexicon, codes, words, word, int64(1), lattice, lattice.pieces[AFTER])
+    lattice = scratch.lattice
     read_by_words(lexicon, codes, origin, size, lattice)
-    if not prune(size, lattice):
+    if not prune(lexicon, size, lattice):
         return False
+    for step, side in ((-1, BEFORE), (1, AFTER)):
+        _place_neighbour(lexicon, codes, words, word, step, scratch.neighbour, lattice.pieces[side])
     read_by_pairs(lexicon, size, lattice)
     return True
 

@@ -9,15 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.spacing.bundled.screen import Gaps
+from hebspace_cli.spacing.bundled.screen import GLUED, HERE, Gaps
 from hebspace_cli.text.batch import Bytes, Flags, Floats, Ints
 from hebspace_cli.text.words import Indexes, Words
 
-GLUED, HERE = 0, 1
 WIDTH = 32  # symbols in a window
 PART = 20  # of which the word takes at most this many; a longer word gets more windows
 SLOTS = 3  # gaps in a window
-SURE_PLACE = 4.0  # beyond this logit, either way, the first pass has settled where the space goes
 
 
 class Proposals(NamedTuple):
@@ -40,19 +38,20 @@ class Windows(NamedTuple):
 
 
 def close_calls(
-    words: Words, gaps: Gaps, logits: Floats, lowest: float | Floats, highest: float | Floats
+    words: Words, gaps: Gaps, logits: Floats, bounds: tuple[float, float], sure_place: float
 ) -> Ints:
     """The gaps of each window, [windows, SLOTS], with -1 in empty slots.
 
-    A word is a close call if its `GLUED` logit lies between the bounds, or if it lies above
-    `lowest` and the place of the space is in doubt.
+    A word is a close call if its `GLUED` logit lies between the bounds, or if it lies above the
+    lower one and its `HERE` logit is within `sure_place` of zero.
     """
-    glued, here = logits[:, GLUED], logits[:, HERE]
-    close = (glued > lowest) & (here > -SURE_PLACE) & ((glued < highest) | (here < SURE_PLACE))
+    glued, here, described = logits[:, GLUED], logits[:, HERE], gaps.rows >= 0
+    in_doubt = (glued < bounds[1]) | (here < sure_place)
+    close = (glued > bounds[0]) & (here > -sure_place) & in_doubt & described
     starts = words.starts[gaps.words]
     parts = starts + (gaps.places - starts) // PART * PART
     chosen = np.unique(parts[close])
-    members = np.flatnonzero(np.isin(parts, chosen))
+    members = np.flatnonzero(np.isin(parts, chosen) & described)
     members = members[np.lexsort((-here[members], parts[members]))]
     window = np.searchsorted(chosen, parts[members])
     slot = np.arange(len(members)) - np.searchsorted(window, window)
@@ -61,7 +60,7 @@ def close_calls(
     return slots
 
 
-def lay_out(codes: Bytes, words: Words, gaps: Gaps, logits: Floats, slots: Ints) -> Windows:
+def lay_out(codes: Bytes, words: Words, gaps: Gaps, slots: Ints) -> Windows:
     # An empty slot repeats the first, so that it reads nothing from another text.
     filled = np.where(slots < 0, slots[:, :1], slots)
     word, place = gaps.words[slots[:, 0]], gaps.places[slots[:, 0]]
@@ -71,4 +70,5 @@ def lay_out(codes: Bytes, words: Words, gaps: Gaps, logits: Floats, slots: Ints)
     for outwards in (symbols[:, WIDTH // 2 :], symbols[:, WIDTH // 2 :: -1]):
         outwards *= np.logical_and.accumulate(outwards, axis=1)  # blank what lies past an EDGE
     columns = np.where(slots < 0, WIDTH, gaps.places[filled] - origin[:, None]).astype(np.int32)
-    return Windows(symbols, columns, gaps.features[filled], gaps.ids[filled], logits[filled])
+    rows = gaps.rows[filled]
+    return Windows(symbols, columns, gaps.features[rows], gaps.ids[rows], gaps.logits[filled])

@@ -1,6 +1,7 @@
 """From clean text to a model folder."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
@@ -13,73 +14,131 @@ from tqdm import tqdm
 
 from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.gold.calibrate import calibrate
 from hebspace_cli.gold.pairs import Pair
-from hebspace_cli.lexicon import tables as lexicon
+from hebspace_cli.lexicon import tables
 from hebspace_cli.runtime.folder import ModelFolder, open_folder, write_manifest
-from hebspace_cli.spacing.bundled.scorer import CHAR_BERT, FIRST_PASS, LAYOUT
-from hebspace_cli.training.bundled.corpus import Part, read_parts
+from hebspace_cli.spacing.bundled import model
+from hebspace_cli.spacing.bundled.model import Constants, GateBounds, Review
+from hebspace_cli.spacing.bundled.perceptron import save_perceptron
+from hebspace_cli.spacing.bundled.screen import Gate
+from hebspace_cli.spacing.bundled.windows import Windows
+from hebspace_cli.text.words import find_words
+from hebspace_cli.training.bundled import fitting
+from hebspace_cli.training.bundled.cleaning import glued_entries
+from hebspace_cli.training.bundled.corpus import Corpus, Part
 from hebspace_cli.training.bundled.counting import count
 from hebspace_cli.training.bundled.examples import Fold, one_round, prepare_fold
-from hebspace_cli.training.bundled.fitting import fit_char_bert, fit_first_pass
 from hebspace_cli.training.bundled.recipe import Recipe, Settings
+from hebspace_cli.training.bundled.records import record_examples
 from hebspace_cli.training.bundled.tables import build_lexicon
 from hebspace_cli.training.bundled.word_model import pretrain_words
-from hebspace_cli.training.export.hub import calibrate, staged
+from hebspace_cli.training.export.hub import staged
 from hebspace_cli.training.export.tracing import export_onnx
 
-UNCALIBRATED_THRESHOLD = 0.98
-FEWEST_WORDS = 1000
+UNCALIBRATED_THRESHOLD = 0.8
+FEWEST_WORDS, USEFUL_WORDS = 1000, 5_000_000
+GATE_SYMBOLS = 25e6  # of text are plenty for so small a network
+TRAINING_GATE = (-6.0, 10.0, 6.0)  # lets more through than `fix` does, so the edges are learned
+STAGES = ("lexicons", "gate", "first pass", "record", "word vectors", "char-BERT")
+log = logging.getLogger(__name__)
 
 
 def build_model(
-    paths: Sequence[Path], output: Path, recipe: Recipe, seed: int, calibration: Sequence[Pair]
+    corpus: Corpus,
+    output: Path,
+    recipe: Recipe,
+    seed: int,
+    calibration: Sequence[Pair],
 ) -> ModelFolder:
     """Make the new folder `output`, which appears whole or not at all."""
-    settings = recipe.settings
-    rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
+    settings, seeded = recipe.settings, partial(seed_stage, seed)
     with staged(output) as folder:
-        parts = list(tqdm(read_parts(paths, recipe), desc="reading", unit=" parts"))
-        whole, folds = _build_lexicons(parts, paths, settings, rng)
-        lexicon.save_lexicon(whole, folder)
-        draw = partial(one_round, folds, settings, rng)
-        first_pass, sample = fit_first_pass(draw, settings)
-        export_onnx(first_pass, sample, folder / FIRST_PASS)
-        words = pretrain_words(parts, whole, settings)
-        export_onnx(*fit_char_bert(draw, first_pass, words, settings), folder / CHAR_BERT)
-        record = {"hebspace": __version__, "seed": seed, "files": [path.name for path in paths]}
-        (folder / "training.json").write_text(json.dumps(record | asdict(recipe), indent=2) + "\n")
-        sealed = write_manifest(
-            folder,
-            name=settings.name,
-            kind="lexicon",
-            threshold=UNCALIBRATED_THRESHOLD,
-            settings={
-                "layout": LAYOUT,
-                "suffix_penalty": settings.suffix_penalty,
-                "name_penalty": settings.name_penalty,
-            },
-            files=[*lexicon.FILES, FIRST_PASS, CHAR_BERT],
+        parts = corpus.parts
+        lexicon, folds = build_lexicons(parts, corpus.sources[0], settings, seeded("lexicons"))
+        tables.save_lexicon(lexicon, folder)
+        draw = partial(one_round, folds, settings)
+
+        share = min(1.0, GATE_SYMBOLS / (1 + sum(len(p.codes) * p.passes for p in parts)))
+        gate = Gate(fitting.fit_gate(draw(seeded("gate"), Gate(), share)), *TRAINING_GATE)
+        save_perceptron(gate.network, folder / model.GATE)
+
+        first, sample = fitting.fit_first_pass(partial(draw, seeded("first pass"), gate), settings)
+        export_onnx(first, sample, folder / model.FIRST_PASS)
+
+        score = partial(fitting.score_gaps, first)
+        record = fitting.fit_record(record_examples(folds, settings, seeded("record"), gate, score))
+        save_perceptron(record, folder / model.RECORD)
+
+        seeded("word vectors")
+        words = pretrain_words(parts, lexicon, settings)
+        bert = fitting.fit_char_bert(
+            partial(draw, seeded("char-BERT"), gate), first, words, settings
         )
+        export_onnx(*bert, folder / model.CHAR_BERT, ragged=Windows._fields[1:])
+
+        sealed = seal(folder, corpus.sources, recipe, seed)
         if calibration:
             calibrate(sealed, calibration)
     return open_folder(output)
 
 
-def _build_lexicons(
-    parts: Sequence[Part], paths: Sequence[Path], settings: Settings, rng: Generator
-) -> tuple[lexicon.Lexicon, list[Fold]]:
+def seed_stage(seed: int, stage: str) -> Generator:
+    """Each stage has its own stream, so that a change to one leaves the others alone."""
+    rng = np.random.default_rng([seed, STAGES.index(stage)])
+    torch.manual_seed(int(rng.integers(1 << 32)))
+    return rng
+
+
+def build_lexicons(
+    parts: Sequence[Part], source: str, settings: Settings, rng: Generator
+) -> tuple[tables.Lexicon, list[Fold]]:
     """The lexicon of all the text, and the folds with theirs."""
     counts = count(parts, _web_frequencies() if settings.wordfreq else {})
-    filled = {part.fold for part in parts if part.fold >= 0 and part.codes.any()}
-    if counts.words.without(None).sum() < FEWEST_WORDS or len(filled) < 2:
+    filled = {part.fold for part in parts if not part.is_list and part.codes.any()}
+    words = sum(len(find_words(part.codes).keys) for part in parts if not part.is_list)
+    if words < FEWEST_WORDS or len(filled) < 2:
         raise HebspaceError(
-            f"{paths[0]}: too little Hebrew to train on; give at least {FEWEST_WORDS:,} words "
+            f"{source}: too little Hebrew to train on; give at least {FEWEST_WORDS:,} words "
             "in several different lines, in more than one fold"
         )
+    if words < USEFUL_WORDS:
+        log.warning(
+            "%s: %s Hebrew words are too few for a useful model, which needs about %s. "
+            "Expect it to do worse than the bundled one; for a few words of your own, use --keep.",
+            source,
+            f"{words:,}",
+            f"{USEFUL_WORDS:,}",
+        )
+    glued = glued_entries(build_lexicon(counts, settings), counts)
     numbers = tqdm(sorted(filled), desc="lexicons", unit="fold")
-    folds = [prepare_fold(number, parts, counts, settings, rng) for number in numbers]
-    return build_lexicon(counts, settings), folds
+    folds = [prepare_fold(number, parts, counts, glued, settings, rng) for number in numbers]
+    return build_lexicon(counts, settings, hidden=glued), folds
+
+
+def seal(folder: Path, sources: Sequence[str], recipe: Recipe, seed: int) -> ModelFolder:
+    record = {"hebspace": __version__, "seed": seed, "files": [Path(s).name for s in sources]}
+    (folder / "training.json").write_text(json.dumps(record | asdict(recipe), indent=2) + "\n")
+    settings = recipe.settings
+    constants = Constants(
+        layout=model.LAYOUT,
+        suffix_penalty=settings.suffix_penalty,
+        name_penalty=settings.name_penalty,
+        compound_penalty=settings.compound_penalty,
+        name_in_context_penalty=settings.name_in_context_penalty,
+        review=Review(below=2.5, above=2.5),
+        gate=GateBounds(),
+        largest_shift=4.0,
+        record_weights=None,
+    )
+    return write_manifest(
+        folder,
+        name=settings.name,
+        kind="lexicon",
+        threshold=UNCALIBRATED_THRESHOLD,
+        settings=asdict(constants),
+        files=[*tables.FILES, model.GATE, model.FIRST_PASS, model.RECORD, model.CHAR_BERT],
+    )
 
 
 def _web_frequencies() -> dict[str, float]:

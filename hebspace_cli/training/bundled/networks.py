@@ -6,12 +6,14 @@ from torch.nn import functional
 
 from hebspace_cli.lexicon.traits import TRAITS
 from hebspace_cli.spacing.bundled.evidence import (
-    FEATURE_COUNT,
     LETTER_PAIR_IDS,
     LETTER_PAIRS,
     PIECES,
 )
-from hebspace_cli.spacing.bundled.windows import GLUED, HERE, WIDTH
+from hebspace_cli.spacing.bundled.features import FEATURE_COUNT
+from hebspace_cli.spacing.bundled.perceptron import HIDDEN, Perceptron
+from hebspace_cli.spacing.bundled.screen import GLUED, HERE
+from hebspace_cli.spacing.bundled.windows import WIDTH
 from hebspace_cli.text.symbols import SYMBOLS
 from hebspace_cli.training.bundled.recipe import HEAD_WIDTH
 from hebspace_cli.training.bundled.word_model import WordModel
@@ -31,6 +33,26 @@ class Standardise(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) * self.scale
+
+
+class Small(nn.Module):
+    """What a kernel runs as a `Perceptron`."""
+
+    def __init__(self, standardise: Standardise, outputs: int) -> None:
+        super().__init__()
+        self.standardise = standardise
+        self.hidden = nn.Linear(len(standardise.mean), HIDDEN)
+        self.output = nn.Linear(HIDDEN, outputs)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.output(self.hidden(self.standardise(features)).relu())
+
+    def perceptron(self) -> Perceptron:
+        weight = self.hidden.weight * self.standardise.scale
+        bias = self.hidden.bias - weight @ self.standardise.mean
+        output = torch.cat([self.output.weight, self.output.bias[:, None]], 1)
+        layers = torch.cat([weight.T, bias[None]]), output
+        return Perceptron._make(layer.detach().contiguous().numpy() for layer in layers)
 
 
 class FirstPass(nn.Module):
@@ -87,9 +109,9 @@ class CharBert(nn.Module):
         self.positions = nn.Parameter(torch.randn(WIDTH, width) * 0.2)
         self.letters = _embedding(LETTER_PAIRS, 8)
         self.evidence = nn.Sequential(
-            nn.Linear(FEATURE_COUNT + 2 + 8 * LETTER_PAIR_IDS + words.description_width, 384),
+            nn.Linear(FEATURE_COUNT + 2 + 8 * LETTER_PAIR_IDS + words.description_width, 256),
             nn.ReLU(),
-            nn.Linear(384, 128),
+            nn.Linear(256, 128),
             nn.ReLU(),
         )
         self.to_character = nn.Linear(128, width)
@@ -119,7 +141,7 @@ class CharBert(nn.Module):
         return first_pass + self.head(torch.cat([at_each_gap, evidence], 2))  # [windows, SLOTS, 2]
 
 
-def gap_loss(logits: Tensor, labels: Tensor, present: Tensor | float = 1.0) -> Tensor:
+def gap_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """Every gap teaches GLUED; only those of glued words teach HERE."""
     losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none")
-    return ((losses[..., GLUED] + losses[..., HERE] * labels[..., GLUED]) * present).mean()
+    return (losses[..., GLUED] + losses[..., HERE] * labels[..., GLUED]).mean()

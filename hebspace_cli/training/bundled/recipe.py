@@ -28,6 +28,7 @@ class TextUse:
     weight: float = 1.0  # in the lexicon's counts; 0 leaves the file out
     passes: float = 1.0  # over the file, for each round of examples
     fold: int = -1  # keeps the file whole in one fold; otherwise it is cut across all
+    glue: float = 1.0  # times the glue rate; 0 teaches that this text is to be left alone
     hold_out_every: int = 0  # keeps every n-th document for validation alone
 
 
@@ -36,6 +37,7 @@ class WordList:
     path: str  # an entry a line; anything after a tab is ignored
     role: str
     weight: float = 0.1  # each entry counts as this many occurrences
+    passes: float = 0.0  # over the list, as items of menus, for each round of examples
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,17 @@ class Settings:
     glue_rate: float = 0.1
     typo_rate: float = 0.015
     rare_word_rate: float = 0.1
+    word_vectors: str = ""  # a model folder whose vectors to start from
     word_epochs: float = 1.5
     word_width: int = 64
     first_pass_rounds: int = 3
     bert_rounds: int = 6
     bert_layers: int = 2
-    bert_width: int = 72
+    bert_width: int = 48
     suffix_penalty: float = 0.5
     name_penalty: float = 0.5
+    compound_penalty: float = 6.0
+    name_in_context_penalty: float = 2.0
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,8 @@ class Recipe:
     texts: tuple[TextUse, ...] = ()
     lists: tuple[WordList, ...] = ()
 
-    def use_of(self, path: Path) -> TextUse:
-        return next((use for use in self.texts if path.match(use.match)), TextUse())
+    def use_of(self, path: str) -> TextUse:
+        return next((use for use in self.texts if Path(path).match(use.match)), TextUse())
 
 
 def read_recipe(path: Path) -> Recipe:

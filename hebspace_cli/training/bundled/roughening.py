@@ -1,10 +1,9 @@
-"""Making clean text look crawled: rare words, typos and, last, missing spaces."""
+"""Making clean text look crawled: typos, misread letters and, last, missing spaces."""
 
 import numpy as np
 from numpy.random import Generator
 
 from hebspace_cli.lexicon.morphology import NEXT_SOUND_ALIKE, VOWEL_LETTERS
-from hebspace_cli.lexicon.tables import Lexicon, look_up
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.symbols import (
     EDGE,
@@ -12,21 +11,18 @@ from hebspace_cli.text.symbols import (
     GERESH,
     HAVE_FINALS,
     LAST_LETTER,
-    MARGIN,
     NEWLINE,
     QUOTE,
     SPACE,
     symbols_of,
 )
-from hebspace_cli.text.words import Words, find_words
-from hebspace_cli.training.bundled.corpus import encode, gather
+from hebspace_cli.text.words import find_words
 
-RARE_STEPS = 125  # the cost, in the lexicon's steps, above which a word may be replaced
-PREFIXED_SHARE = 0.3
-COMMON_PREFIXES = "ו ה ב ל מ ש " * 3 + "כ וה וב ול ומ שה שב של שמ מה כש"
 # Shares of lines that lost all, or many, of their spaces, as text from PDFs does.
 SOLID_LINES, SHREDDED_LINES, SHREDDED_RATE = 0.003, 0.01, 0.4
-SEAM_SHARE = 0.7  # of the glue rate: phrases that met where the markup between them was dropped
+AFTER_ACRONYM = 2.5  # times the rate: acronyms are few, and each ends in its own way
+SCANNED_LINES, MISREAD_LETTERS = 0.03, 0.04
+LOOK_ALIKES = ("בכ", "דרך", "החת", "וזן", "יו", "סםט", "גנ", "עצ", "מט", "פף")
 KEYBOARD_ROWS = ("קראטוןםפ", "שדגכעיחלךף", "זסבהנמצתץ")
 
 
@@ -40,40 +36,16 @@ def _keyboard_neighbours() -> Bytes:
 KEYBOARD_NEIGHBOURS = _keyboard_neighbours()
 
 
-def sample_lines(codes: Bytes, share: float, rng: Generator) -> Bytes:
-    """Some of the lines, in order: half of them as texts of their own, half run together."""
-    ends = np.flatnonzero(codes == EDGE)[MARGIN - 1 : -MARGIN]
-    chosen = rng.random(len(ends) - 1) < share
-    lines = gather(codes, ends[:-1][chosen] + 1, np.diff(ends)[chosen])
-    breaks = np.flatnonzero(lines == EDGE)
-    lines[breaks[rng.random(len(breaks)) < 0.5]] = NEWLINE
-    return np.pad(lines, MARGIN)
-
-
-def swap_in_rare_words(
-    codes: Bytes, lexicon: Lexicon, pool: Bytes, rate: float, rng: Generator
-) -> Bytes:
-    """Replace some uncommon words by words of `pool`, which stand for the web's long tail."""
-    prefix_codes = encode([COMMON_PREFIXES])
-    words, spare, prefixes = find_words(codes), find_words(pool), find_words(prefix_codes)
-    if not len(spare.keys):
-        return codes
-    look_up(lexicon, words)
-    rare = (words.entries & 0xFF > RARE_STEPS) | (words.entries == 0)
-    old = np.flatnonzero(rare & (rng.random(len(rare)) < rate))
-    new = rng.integers(len(spare.keys), size=len(old))
-    prefix = rng.integers(len(prefixes.starts), size=len(old))
-    source = np.concatenate([codes, pool, prefix_codes])
-    # Each row is a stretch of the text, a prefix or none, and a new word.
-    starts, lengths = np.zeros((2, len(old) + 1, 3), np.int64)
-    starts[1:, 0] = words.ends[old]
-    lengths[:, 0] = np.append(words.starts[old], len(codes)) - starts[:, 0]
-    starts[:-1, 1] = len(codes) + len(pool) + prefixes.starts[prefix]
-    lengths[:-1, 1] = (prefixes.ends - prefixes.starts)[prefix]
-    lengths[:-1, 1] *= rng.random(len(old)) < PREFIXED_SHARE
-    starts[:-1, 2] = len(codes) + spare.starts[new]
-    lengths[:-1, 2] = spare.ends[new] - spare.starts[new]
-    return gather(source, starts.ravel(), lengths.ravel())
+def misread(codes: Bytes, rng: Generator) -> Bytes:
+    """In a few lines, take letters for their look-alikes, as OCR does."""
+    lines = _lines(codes)
+    scanned = np.flatnonzero((rng.random(lines[-1] + 1) < SCANNED_LINES)[lines])
+    at = scanned[rng.random(len(scanned)) < MISREAD_LETTERS * len(LOOK_ALIKES)]
+    groups, codes = rng.integers(len(LOOK_ALIKES), size=len(at)), codes.copy()
+    for number, group in enumerate(map(symbols_of, LOOK_ALIKES)):
+        wrong = at[(groups == number) & np.isin(codes[at], group)]
+        codes[wrong] = rng.choice(group, len(wrong))
+    return codes
 
 
 def add_typos(codes: Bytes, rate: float, rng: Generator) -> Bytes:
@@ -108,15 +80,21 @@ def add_typos(codes: Bytes, rate: float, rng: Generator) -> Bytes:
     return typed
 
 
-def remove_spaces(codes: Bytes, rate: float, rng: Generator) -> tuple[Bytes, Flags]:
-    """The glued text, and which of its symbols lost the space before them."""
+def remove_spaces(
+    codes: Bytes, rates: np.ndarray, seams: float, rng: Generator
+) -> tuple[Bytes, Flags]:
+    """The glued text, and which of its symbols lost the space before them.
+
+    `rates` has one for each symbol. `seams` scales it where a mark or line break goes too.
+    """
     words = find_words(codes)
     starts, ends = words.ends[:-1].astype(np.int64), words.starts[1:]
     starts += (codes[starts] == GERESH) & (ends - starts > 1)
     plain = (ends - starts == 1) & (codes[starts] == SPACE)
-    inner = (codes[ends - 1] == SPACE) | (codes[ends - 1] == NEWLINE) | (codes[ends - 1] == EDGE)
-    seam = ~plain & inner & (ends - starts <= 2)
-    chance = np.where(plain, _line_rates(codes, words, rate, rng)[1:], seam * rate * SEAM_SHARE)
+    inner = (codes[ends - 1] == SPACE) | (codes[ends - 1] == NEWLINE)
+    seam = ~plain & inner & (ends - starts <= 2) & (codes[starts] != EDGE)
+    abbreviated = (codes[words.ends[:-1] - 2] == QUOTE) | (codes[words.ends[:-1]] == GERESH)
+    chance = rates[ends] * np.where(plain, np.where(abbreviated, AFTER_ACRONYM, 1), seam * seams)
     glued = rng.random(len(chance)) < chance
     kept, missing = np.ones(len(codes), bool), np.zeros(len(codes), bool)
     kept[starts[glued]] = kept[ends[glued] - 1] = False
@@ -124,8 +102,11 @@ def remove_spaces(codes: Bytes, rate: float, rng: Generator) -> tuple[Bytes, Fla
     return codes[kept], missing[kept]
 
 
-def _line_rates(codes: Bytes, words: Words, rate: float, rng: Generator) -> np.ndarray:
-    breaks = np.flatnonzero((codes == EDGE) | (codes == NEWLINE))
+def line_rates(codes: Bytes, rate: float, rng: Generator) -> np.ndarray:
+    lines = _lines(codes)
     shares = [SOLID_LINES, SHREDDED_LINES, 1 - SOLID_LINES - SHREDDED_LINES]
-    rates = rng.choice([1.0, SHREDDED_RATE, rate], len(breaks) + 1, p=shares)
-    return rates[np.searchsorted(breaks, words.starts)]
+    return rng.choice(np.float32([1.0, SHREDDED_RATE, rate]), lines[-1] + 1, p=shares)[lines]
+
+
+def _lines(codes: Bytes) -> np.ndarray:
+    return np.cumsum((codes == EDGE) | (codes == NEWLINE), dtype=np.int32)

@@ -21,6 +21,7 @@ from hebspace_cli.lexicon.tables import (
     SPELLING_BASE,
     STEPS_PER_NAT,
     WEB,
+    Costs,
     Lexicon,
     bucket_starts,
     lexicon_of,
@@ -69,12 +70,12 @@ def build_lexicon(
     rest = (*_pair_table(counts, fold, settings.most_pairs), _spelling_table(listing))
     keys = counts.words.keys[kept]
     leads = np.zeros(len(kept))
-    unsettled = lexicon_of(*_word_table(keys, entries), *rest)
+    unsettled = lexicon_of([*_word_table(keys, entries), *rest], Costs())
     measured = np.empty(real.sum())
     _measure_leads(unsettled, listing, find_words(listing), new_lattice(), measured)
     leads[real] = measured
     entries[(leads > SETTLED_LEAD) | (probability[kept] > ALWAYS_WHOLE)] |= SETTLED
-    return lexicon_of(*_word_table(keys, entries), *rest)
+    return lexicon_of([*_word_table(keys, entries), *rest], Costs())
 
 
 def _largest(values: Reals, most: int) -> Ints:
@@ -147,7 +148,7 @@ def _measure_leads(
         origin, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
         read_by_words(lexicon, codes, origin, size, lattice)
         leads[word] = np.inf
-        if prune(size, lattice):
+        if prune(lexicon, size, lattice):
             for side in (BEFORE, AFTER):
                 lattice.pieces[side].entry = 0
             read_by_pairs(lexicon, size, lattice)

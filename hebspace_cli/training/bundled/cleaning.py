@@ -1,0 +1,81 @@
+"""Finding glue that is common enough to have been counted as a word."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hebspace_cli.lexicon.morphology import best_stem, inflected_cost, key_cost
+from hebspace_cli.lexicon.tables import (
+    CHECKED_WORD,
+    FAMILY_NAME,
+    GIVEN_NAME,
+    PLACE_NAME,
+    TITLE_WORD,
+    Lexicon,
+    cost_of,
+    pair_count,
+    word_entry,
+)
+from hebspace_cli.runtime.kernels import int64, kernel
+from hebspace_cli.text.affixes import is_prefix
+from hebspace_cli.text.batch import Bytes, Flags
+from hebspace_cli.text.keys import Key, extend_by, key_of
+from hebspace_cli.text.symbols import FINALS, among, symbols_of
+from hebspace_cli.text.words import Words, find_words
+from hebspace_cli.training.bundled.counting import Counts
+from hebspace_cli.training.bundled.tables import probabilities
+
+VOUCHED = CHECKED_WORD | GIVEN_NAME | FAMILY_NAME | PLACE_NAME | TITLE_WORD
+EVIDENCE = np.dtype([("spaced", np.float64), ("relative", np.float64), ("seam", np.bool_)])
+# Log counts of a spaced form: one that is more than chance, and a set phrase.
+LEAST_SPACED, SET_PHRASE = 2.0, 6.5
+# In nats, how far it must lead the word in edited text, if the word is unlisted, listed or a set
+# phrase; and how far on the web, where glue is commoner.
+EDITED_LEAD, VOUCHED_LEAD, SET_PHRASE_LEAD, WEB_LEAD = 3.5, 6.0, 4.3, 3.5
+PERSON_LETTERS = np.array(symbols_of("אינתהמ"))  # that start the forms of one verb
+
+
+def weigh_entries(lexicon: Lexicon, counts: Counts) -> NDArray[np.void]:
+    """EVIDENCE for each word of `counts`."""
+    spelled = np.flatnonzero(counts.lengths > 3)
+    listing = counts.listing(spelled)
+    found, evidence = np.zeros(len(spelled), EVIDENCE), np.zeros(len(counts.lengths), EVIDENCE)
+    _weigh(lexicon, listing, find_words(listing), found)
+    evidence[spelled] = found
+    return evidence
+
+
+def glued_entries(lexicon: Lexicon, counts: Counts) -> Flags:
+    """The words whose spaced form is far commoner, and that no inflection or prefix explains."""
+    evidence, corpus = weigh_entries(lexicon, counts), counts.words.without(None)
+    spaced = evidence["spaced"]
+    spaced_cost = np.log(corpus.sum()) - spaced
+    lead = spaced - np.log1p(corpus)
+    own_cost = -np.log(np.maximum(probabilities(counts, None), 1e-9))
+    odd = (lead > np.where(counts.flags & VOUCHED, VOUCHED_LEAD, EDITED_LEAD)) & (
+        evidence["relative"] > own_cost
+    )
+    phrase = (spaced > SET_PHRASE) & (lead > SET_PHRASE_LEAD)
+    rare_on_web = counts.web < np.exp(-spaced_cost - WEB_LEAD)
+    return (spaced > LEAST_SPACED) & (((odd | phrase) & rare_on_web) | evidence["seam"])
+
+
+@kernel
+def _weigh(lexicon: Lexicon, codes: Bytes, words: Words, found: NDArray[np.void]) -> None:
+    for word in range(len(found)):
+        if not word_entry(lexicon, words.keys[word]):
+            continue
+        start, end, row = int64(words.starts[word]), int64(words.ends[word]), found[word]
+        for cut in range(start + 2, end - 1):
+            left, right = key_of(codes, start, cut), key_of(codes, cut, end)
+            if not word_entry(lexicon, left) or not word_entry(lexicon, right):
+                continue
+            spaced = pair_count(lexicon, left, right)
+            if spaced > row.spaced and not is_prefix(codes, start, cut):
+                row.spaced, row.seam = spaced, among(codes[cut - 1], FINALS)
+        if row.spaced:
+            stem = cost_of(best_stem(lexicon, codes, start, end)[1])
+            row.relative = min(stem, inflected_cost(lexicon, codes, start, end)[0])
+            for letter in range(len(PERSON_LETTERS) if codes[start] == PERSON_LETTERS[0] else 0):
+                other = extend_by(Key(PERSON_LETTERS[letter]), codes, start + 1, end)
+                if letter:
+                    row.relative = min(row.relative, key_cost(lexicon, other))
