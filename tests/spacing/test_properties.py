@@ -19,7 +19,7 @@ from hebspace_cli.spacing.bundled import scorer as lexicon_scorer
 from hebspace_cli.spacing.bundled import screen, windows
 from hebspace_cli.text.batch import Texts
 
-SAMPLE = (files("hebspace_cli.gold") / "sample.txt").read_text(encoding="utf-8")
+SAMPLE = (files("hebspace_cli.evaluation") / "sample.txt").read_text(encoding="utf-8")
 WORDS = re.findall("[א-ת]+", SAMPLE)
 ODDMENTS = [
     *".,!?:;()[]<>#@`'\"&\\/=_{-\n\r\t\0…",

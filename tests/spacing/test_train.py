@@ -76,7 +76,7 @@ def test_it_learns_calibrates_and_repeats_itself(folder, hebspace):
 
 
 def test_a_small_real_text_needs_no_recipe(folder):
-    result = train(str(files("hebspace_cli.gold") / "sample.txt"), "-o", "model")
+    result = train(str(files("hebspace_cli.evaluation") / "sample.txt"), "-o", "model")
     assert result.exit_code == 0, result.output
     assert Fixer("model").fix("בוקר,טוב") == "בוקר, טוב"
 
