@@ -1,12 +1,16 @@
 """Remote shards, against an S3 server on this machine."""
 
+import errno
 import json
 import os
+import shutil
+import tempfile
 
 import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import s3fs
 from moto.server import ThreadedMotoServer
 from shard_samples import CODECS, GLUED, SPACED, corpus, fix, line, spaced, tree, write
 
@@ -73,6 +77,77 @@ def test_broken_upload_publishes_nothing(s3, tmp_path, monkeypatch):
     source = write(tmp_path / "in.jsonl", line())
     assert "connection lost" in fix(source, "-o", "s3://corpus/half.jsonl", ok=False)
     assert not s3.exists("corpus/half.jsonl")
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """The names of the S3 calls made. One that is put in `failing` fails."""
+
+    class Requests(list):
+        failing = None
+
+    seen, call = Requests(), s3fs.S3FileSystem._call_s3
+
+    async def spy(system, method, *given, **options):
+        seen.append(method)
+        if method == seen.failing:
+            raise ConnectionError("connection lost")
+        return await call(system, method, *given, **options)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", spy)
+    s3fs.S3FileSystem.clear_instance_cache()
+    yield seen
+    s3fs.S3FileSystem.clear_instance_cache()
+
+
+@pytest.mark.parametrize("failing", ["upload_part", "complete_multipart_upload"])
+@pytest.mark.parametrize("megabytes", [5, 6])
+def test_failed_upload_leaves_no_parts(s3, tmp_path, monkeypatch, requests, failing, megabytes):
+    monkeypatch.setattr(s3fs.S3FileSystem, "default_block_size", 5 << 20)
+    source = write(tmp_path / "in.jsonl", line(padding="a" * (megabytes << 20)))
+    requests.failing = failing
+    assert "connection lost" in fix(source, "-o", "s3://corpus/parts.jsonl", ok=False)
+    assert failing in requests
+    assert not s3.list_multipart_uploads("corpus")
+    assert not s3.exists("corpus/parts.jsonl")
+
+
+def test_a_rank_asks_only_about_its_own_shards(s3, tmp_path, requests):
+    s3.pipe({f"corpus/many/{index}.jsonl": line() for index in range(40)})
+    for given in ("s3://corpus/many", "s3://corpus/many/*.jsonl"):
+        requests.clear()
+        fix(given, "-o", tmp_path / "out", "--rank", 0, "--world-size", 40)
+        assert 0 < len(requests) < 10
+
+
+def test_key_with_two_colons(s3):
+    s3.pipe("corpus/a::b/c::d.jsonl", line())
+    fix("s3://corpus/a::b", "-o", "s3://corpus/e::f")
+    fix("s3://corpus/a::b/c::d.jsonl", "-o", "s3://corpus/g::file")
+    assert s3.cat("corpus/e::f/c::d.jsonl") == s3.cat("corpus/g::file") == spaced(line())
+
+
+def test_chained_url_is_still_a_chain(tmp_path):
+    archive = shutil.make_archive(
+        tmp_path / "a", "zip", write(tmp_path / "in/b.jsonl", line()).parent
+    )
+    fix(f"zip://b.jsonl::file://{archive}", "-o", tmp_path / "out.jsonl")
+    assert (tmp_path / "out.jsonl").read_bytes() == spaced(line())
+
+
+@pytest.mark.parametrize(
+    "arguments", ["in.jsonl -o s3://corpus/a.jsonl", "in.parquet.gz -o a.parquet"]
+)
+def test_full_temporary_folder_is_named(s3, tmp_path, monkeypatch, arguments):
+    def full(*_, **options):
+        return open("/dev/full", "w+b", buffering=0)  # noqa: PTH123
+
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / arguments.split()[0], line())
+    monkeypatch.setattr(tempfile, "TemporaryFile", full)
+    message = fix(*arguments.split(), ok=False)
+    assert f"folder {tempfile.gettempdir()}: {os.strerror(errno.ENOSPC)}" in message
+    assert "TMPDIR" in message
 
 
 @pytest.mark.parametrize(

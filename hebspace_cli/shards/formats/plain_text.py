@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from hebspace_cli.columns.spans import gather
 from hebspace_cli.edits import Splices, splice
 from hebspace_cli.runtime.kernels import int64, kernel
 from hebspace_cli.shards.files.failures import Unreadable
@@ -21,7 +22,6 @@ from hebspace_cli.shards.formats.batches import (
 )
 from hebspace_cli.shards.formats.lines import count_lines, line_at
 from hebspace_cli.shards.formats.stream import StreamSource
-from hebspace_cli.shards.formats.utf8 import gather
 from hebspace_cli.text.batch import Bytes, Ints
 
 

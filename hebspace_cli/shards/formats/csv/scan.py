@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hebspace_cli.columns.spans import gather
 from hebspace_cli.edits import Splices, splice
 from hebspace_cli.runtime.kernels import helper, int64, kernel
 from hebspace_cli.runtime.kernels.vectors import WIDTH, bits_equal, lowest_bit
 from hebspace_cli.shards.formats.batches import EXTRA_CELLS, GOOD, NOT_UTF8, STRAY_QUOTE, Extract
 from hebspace_cli.shards.formats.lines import LINE_FEED, RETURN, count_bytes
-from hebspace_cli.shards.formats.utf8 import gather
 from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
 
 QUOTE, TAB = b'"\t'
