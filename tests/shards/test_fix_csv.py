@@ -76,6 +76,8 @@ def test_title_above_the_header(tmp_path, above):
         "id,text",
         f"text\n{GLUED}, {CLEAN}; {GLUED}\n",
         f"id, text \n\n1,{GLUED}\n2\n3,{GLUED},,\n",
+        f"ID,Text\n1,{GLUED}\n",
+        f'id, "text", label\n1, "{GLUED}, {CLEAN}\n{GLUED}", כן.לא\n',
         f"text,text\n{GLUED},{GLUED}\n",
         f'id,text\n1,"{CLEAN}" {GLUED}\n2,צה"ל {GLUED}\n',
     ],

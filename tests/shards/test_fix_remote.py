@@ -95,6 +95,7 @@ def requests(monkeypatch):
         return await call(system, method, *given, **options)
 
     monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", spy)
+    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", fsspec.asyn.sync_wrapper(spy))
     s3fs.S3FileSystem.clear_instance_cache()
     yield seen
     s3fs.S3FileSystem.clear_instance_cache()

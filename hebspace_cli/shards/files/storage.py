@@ -7,7 +7,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -63,14 +63,21 @@ def remote(url: str) -> tuple[Any, str]:
             from hebspace_cli.shards.files.web import web_system
 
             return web_system(url), url
-        # Other ranks write while we run, so a cached listing would be wrong.
         if CHAIN.search(url):
-            return url_to_fs(url, use_listings_cache=False)
-        # fsspec takes any `::` for a chain, though a key may hold one.
+            return _chained(url)
+        # fsspec takes any `::` for a chain, though a key may hold one. Other ranks write while we
+        # run, so a cached listing would be wrong.
         system, _ = url_to_fs(url.partition("::")[0], use_listings_cache=False)
         return system, system._strip_protocol(url)
     except (ImportError, ValueError) as error:
         raise HebspaceError(f"{without_query(url)}: {error}") from None
+
+
+@lru_cache(16)  # an archive's file system closes its files when it is dropped
+def _chained(url: str) -> tuple[Any, str]:
+    from fsspec.core import url_to_fs
+
+    return url_to_fs(url, use_listings_cache=False)
 
 
 def canonical(name: str) -> str:

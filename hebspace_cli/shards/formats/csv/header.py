@@ -4,7 +4,7 @@ import csv
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from hebspace_cli.shards.files.failures import Unreadable
@@ -19,17 +19,20 @@ class Header:
     names: list[str]
     delimiter: str
     end: int  # where the rows below it start
+    is_padded: bool = False  # whether a space follows each delimiter
 
 
 def find_header(head: bytes, fields: Sequence[str], delimiters: str) -> Header | None:
-    """The first row that names one of `fields`, if only titles and notes are above it."""
+    """The first row that names one of `fields`, in any case, if only titles are above it."""
     found = []
     for delimiter in delimiters:
         above: list[list[str]] = []
         for row in _rows(head, delimiter):
-            if set(fields) & set(row.names):
-                if all(_is_title(other, row.names) for other in above):
-                    found.append(row)
+            spelled = {field.casefold(): field for field in fields if field not in row.names}
+            names = [n if n in fields else spelled.get(n.casefold(), n) for n in row.names]
+            if set(fields) & set(names):
+                if all(_is_title(other, names) for other in above):
+                    found.append(replace(row, names=names))
                 break
             above.append(row.names)
     return min(found, key=lambda header: (header.end, -len(header.names)), default=None)
@@ -72,5 +75,8 @@ def _rows(head: bytes, delimiter: str) -> Iterator[Header]:
             yield line.decode("utf-8", "replace")
 
     with suppress(csv.Error):  # a cell too long for a header
-        for row in islice(csv.reader(lines(), delimiter=delimiter), MOST_ROWS_ABOVE + 1):
-            yield Header([name.strip() for name in row], delimiter, end)
+        rows, start = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), end
+        for row in islice(rows, MOST_ROWS_ABOVE + 1):
+            is_padded = head.count(f"{delimiter} ".encode(), start, end) >= len(row) - 1 > 0
+            yield Header([name.strip() for name in row], delimiter, end, is_padded)
+            start = end

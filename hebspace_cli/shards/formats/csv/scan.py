@@ -16,7 +16,7 @@ from hebspace_cli.shards.formats.batches import EXTRA_CELLS, GOOD, NOT_UTF8, STR
 from hebspace_cli.shards.formats.lines import LINE_FEED, RETURN, count_bytes
 from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
 
-QUOTE, TAB = b'"\t'
+QUOTE, TAB, SPACE = b'"\t '
 # A cell's text is one piece of the raw bytes, or several, each ending between a doubled quote's
 # halves. The table of pieces has these lines.
 ROW, COLUMN, START, END = range(4)
@@ -24,6 +24,7 @@ ROW, COLUMN, START, END = range(4)
 
 class Layout(NamedTuple):
     delimiter: int
+    is_padded: bool  # whether spaces may come between it and a cell
     fields: Ints  # for each column, the index of the field that names it, or -1
 
 
@@ -96,6 +97,8 @@ def _scan(
             continue
         row_start, count_before, verdict, column = at, count, GOOD, int64(0)
         while True:
+            while layout.is_padded and at < size and data[at] == SPACE:
+                at += 1
             start, first_piece = at, count
             wanted = column < len(layout.fields) and layout.fields[column] >= 0
             is_plain = at == size or data[at] != quote

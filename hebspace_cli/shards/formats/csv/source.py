@@ -98,7 +98,7 @@ class CsvSource(StreamSource):
         # One column shows no delimiter, and a spreadsheet that would use `;` leaves commas bare.
         is_single = len(names) == 1 and self.given.format != "tsv"
         delimiter = LINE_FEED if is_single else ord(self._header.delimiter)
-        return Layout(delimiter, np.array(fields, np.int64))
+        return Layout(delimiter, self._header.is_padded, np.array(fields, np.int64))
 
     def _extract(self, rows: Rows, start: int, layout: Layout) -> Extract:
         present = np.array([field in self._header.names for field in self.fields])
