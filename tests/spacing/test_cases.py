@@ -30,6 +30,30 @@ def test_case(case):
     check(case)
 
 
+STRUCTURE = [
+    json.loads(row)
+    for row in (Path(__file__).parent / "cases" / "structure.jsonl").read_bytes().splitlines()
+]
+MODEL_KINDS = ("after-acronym", "common-glue", "closed-compound")
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in STRUCTURE if c["kind"] not in MODEL_KINDS], ids=lambda case: case["kind"]
+)
+def test_structure(case):
+    assert FIXER.fix(case["input"]) == case["output"]
+
+
+def test_line_endings_and_neighbouring_lines_change_nothing():
+    for case in [
+        *cases("protected"),
+        *(c["input"] for c in STRUCTURE if c["input"] == c["output"]),
+    ]:
+        check(case.replace("\n", "\r\n"))
+        if not case.startswith((" ", "\t", "---")):
+            check(f"זו שורה ראשונה, והיא תקינה.¦כמעט\n\n{case}\n")
+
+
 @pytest.mark.xfail
 @pytest.mark.parametrize("case", cases("known-failures"), ids=lambda _: "known")
 def test_known_failure(case):

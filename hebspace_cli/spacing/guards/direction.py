@@ -2,12 +2,32 @@
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import inline, int64, kernel
+from hebspace_cli.lexicon.lattice import LONGEST_PIECE
+from hebspace_cli.lexicon.morphology import key_cost
+from hebspace_cli.lexicon.tables import Lexicon, cost_of
+from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
+from hebspace_cli.spacing.guards.guard import LINE, Guard, Span
 from hebspace_cli.text.batch import Bytes, Flags
+from hebspace_cli.text.keys import Key, extend
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, among, is_letter, symbol_set
 from hebspace_cli.text.words import Indexes, Words
 
+GUARDS = (
+    Guard("reversed", "Hebrew in visual order", "בוט רקוב,םולש"),
+    Guard(
+        "line-start-mark",
+        "A mark at the start of a line, which is markup or a sentence's end in visual order",
+        "?מה קורה כאן",
+        LINE,
+        (("\n", ".,!?:;)]-\"'*#> \t"), (">}", ".,!?:;")),
+        r"""^(?:[-–"'*#> \t]++|<[A-Za-z][^<>\n]*+>|\{\\[^{}\n]*+\})*+[.,!?:;)\]…]++[^ \t]""",
+    ),
+)
+
+NEARBY = 20  # words on each side that tell the direction
+SURE, LEAST = 12.0, 3.0  # nats
+COMMON_COST, MOST_PER_WORD, PER_SHAPE = 9.0, 6.0, 2.5
 NEVER_LAST = symbol_set("כמנצ")  # פ ends loanwords
 
 
@@ -27,6 +47,39 @@ def _flag_texts(codes: Bytes, edges: Indexes, words: Words, flags: Flags) -> Non
             lean += _shape(codes, int64(words.starts[word]), int64(words.ends[word]))
             word += 1
         flags[row] = lean < -1
+
+
+@helper
+def reads_backwards(
+    lexicon: Lexicon, codes: Bytes, words: Words, word: int, line: Span, text: Span
+) -> bool:
+    """Ask the words of the line, nearest first, and those of other lines if they cannot tell."""
+    lean = 0.0
+    for first, last in (line, text):
+        for index in range(2 * NEARBY + 1):
+            other = word + (index + 1) // 2 * (1 if index % 2 else -1)
+            if 0 <= other < len(words.starts) and first <= words.starts[other] < last:
+                start, end = int64(words.starts[other]), int64(words.ends[other])
+                lean += _lean(lexicon, codes, start, end, cost_of(words.entries[other]))
+                if abs(lean) >= SURE:
+                    break
+        if abs(lean) >= LEAST:
+            break
+    return lean <= -LEAST
+
+
+@inline
+def _lean(lexicon: Lexicon, codes: Bytes, start: int, end: int, cost: float) -> float:
+    """How much likelier a word is as it stands than back to front."""
+    gain = 0.0
+    if end - start > 2 and cost < COMMON_COST:
+        gain = MOST_PER_WORD
+    elif 1 < end - start < LONGEST_PIECE:
+        key = Key(0)
+        for at in range(end - 1, start - 1, -1):
+            key = extend(key, codes[at])
+        gain = min(max((key_cost(lexicon, key) - cost) / 2, -MOST_PER_WORD), MOST_PER_WORD)
+    return gain + PER_SHAPE * _shape(codes, start, end)
 
 
 @inline

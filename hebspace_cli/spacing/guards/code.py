@@ -1,0 +1,151 @@
+"""Code, data and formulas that nothing fences off."""
+
+from collections.abc import Iterator
+
+from hebspace_cli.spacing.guards.guard import (
+    HEBREW,
+    LATIN,
+    LINE,
+    TEXT,
+    TOKEN,
+    WORD,
+    Guard,
+    Span,
+    compiled,
+    runs_with,
+)
+
+STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+VALUE = rf"(?:[rbfu]{{0,2}}{STRING}|[\w.-]++)"
+NAME = r"[A-Za-zא-ת_$][\wא-ת.]*+"
+KEYWORDS = (
+    "def|class|return|yield|import|from|const|let|var|function|if|elif|else|for|while|print|echo"
+    "|printf|assert|raise|throw|case|public|private|export|set|SELECT|INSERT|UPDATE|DELETE|CREATE"
+    "|ALTER|FROM|WHERE|ORDER BY|GROUP BY|VALUES|JOIN|SET|AND|OR|select|where"
+)
+CODE = (
+    rf"\A\s*+(?:(?:{KEYWORDS})[ (]|\$ |>>> |{NAME}(?:\[[^\[\]]*+\])? *+[-+*/:]?= *+\S"
+    rf"|{NAME}\((?:[^ ]|(?<=,) )*\)[;:]? *+\Z)"
+    r"""|[\wא-ת)\]"] ?(?:[=!]==?|=>|\+=|&&) ?[\wא-ת("]|\) *+\{|[\w"]\); *+\Z|\{ *+\Z"""
+)
+VERBATIM = "equation|align|gather|multline|eqnarray|math|displaymath|verbatim|lstlisting|minted"
+
+
+def _code_line(line: bytes) -> Iterator[Span]:
+    """A line is code if it has code's syntax and, outside strings and comments, no sentence."""
+    bare = compiled(rf"(?<![א-ת\\]){STRING}|(?:\s#|\s//|/\*).*").sub(b'""', line)
+    comment = line.lstrip().startswith((b"//", b"/*"))
+    sentence = compiled("[א-ת][,.]? [א-ת]++[,.]? [א-ת]").search
+    if comment or (compiled(CODE).search(bare) and not sentence(bare)):
+        yield 0, len(line)
+
+
+def _braces(sketch: bytes) -> Iterator[Span]:
+    """Nested pairs, less the braces of a wiki table and those inside JSON's strings."""
+    marks = r"""[{}]|"(?<=[{\[,:\s]")(?:[^"\\\n]|\\.)*+"(?=\s*+[,:\]}])"""
+    opened = []
+    for mark in compiled(marks).finditer(sketch):
+        at = mark.start()
+        if mark[0] == b"{":
+            if sketch[at + 1 : at + 2] != b"|" or sketch[at - 1 : at] == b"{":
+                opened.append(at)
+        elif mark[0] == b"}" and opened:
+            ends_table = sketch[at - 2 : at] == b"\n|" and sketch[at + 1 : at + 2] != b"}"
+            if not ends_table:
+                yield opened.pop(), at + 1
+    end = 0
+    for at in opened:  # cut short
+        if at >= end and sketch[at + 1 : at + 2] in (b"{", b'"', b"'"):
+            end = sketch.find(b"\n", at) % (len(sketch) + 1)
+            yield at, end
+
+
+GUARDS = (
+    Guard(
+        "braces",
+        "All between braces: JSON, wiki templates, placeholders, LaTeX arguments, blocks of code",
+        "יש לך {כמות,מספר} הודעות",
+        TEXT,
+        (("{",),),
+        _braces,
+    ),
+    Guard(
+        "string",
+        "A quoted string that is assigned, passed, listed, or alone on an indented line",
+        "words.split('שלום,עולם ומלואו') מפצלת את הטקסט",
+        LINE,
+        (("=([,: \t", "\"'", WORD + "^(\\<#{[%/"), ("=([,:", "\"'"), ("rbfu", "\"'")),
+        rf"(?:=>?|\[|\((?<=\w\()) *+(?:{VALUE} *+[,:+] *+)*+(?:[rbfu]{{0,2}}{STRING})?"
+        rf"|(?<![א-ת\\])(?>{STRING})(?:[,:;]{STRING})++"
+        rf"|^[ \t]*+(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
+        rf"|(?<=[ \t]{{2}}){STRING}) *+$",
+    ),
+    Guard(
+        "long-string",
+        "A string or a CSV cell that may run over several lines",
+        'x = """\nשלום,עולם ומלואו\n"""',
+        TEXT,
+        (('"', '"', '"'), ("”", "'", "\n"), (",;[", '"\n'), ("= (", "`")),
+        r'"""(?:[^"]++|"(?!""))*+"""|”\'\n(?:[^”]++|”(?!\'))*+”\'|[=(] ?`[^`]*+`(?=[;),])'
+        r'|[,;](?<=\S.)"(?:[^"]++|"")*+"(?:[,;]\S.*+| *+$)'
+        rf"|\[ *+\n(?:\s*+{VALUE} *+,?)++",
+    ),
+    Guard(
+        "code-line",
+        "A line with the syntax of code, SQL or a shell, and no sentence outside its strings",
+        "SELECT שם,עיר FROM לקוחות;",
+        LINE,
+        (
+            ("={",),
+            (WORD, "("),
+            (")", ";"),
+            ("&", "&"),
+            ("\n\t", LATIN + "$>/"),
+            ("\n ", " ", LATIN + "$>/"),
+        ),
+        _code_line,
+    ),
+    Guard(
+        "call",
+        "The arguments of a function with a Latin name, and a query within a sentence",
+        "הפונקציה f(מרחק,זמן) מחזירה את המהירות",
+        LINE,
+        ((LATIN + "_", "("), ("Cc", "Tt", " ")),
+        r"\((?<=[A-Za-z_]\()(?:[^()\n]++|\([^()\n]*+\))*+\)"
+        r"|(?:SELECT|select) (?:(?!SELECT|select).){1,300}? (?:FROM|from) \S++",
+    ),
+    Guard(
+        "identifier",
+        "A name with an underscore",
+        "דוח_שנתי2020",
+        TOKEN,
+        ((WORD, "_", WORD),),
+        runs_with(r"[\wא-ת.]", r"[A-Za-z0-9א-ת]_++[\wא-ת]"),
+    ),
+    Guard(
+        "assignment",
+        "A `key=value` with no space in it",
+        "הריצו עם --שמות=דנה,יוסי ואז המתינו לסיום",
+        TOKEN,
+        ((WORD, "=", WORD),),
+        r"(?P<span>[\wא-ת.]++=[\wא-ת][^\s<>\[\]|]*+)|[\wא-ת.]++",
+    ),
+    Guard(
+        "regex",
+        "A regular expression",
+        "התבנית (?:שלום|היי) מוצאת ברכות",
+        TOKEN,
+        (("(", "?."), ("^", "(["), ("$",), ("א", "-", "ת"), (".", "*+", "?)"), (HEBREW, "|")),
+        runs_with(r"\S", r"\(\?[:=!<P]|\^[(\[]|[)\]*+]\$|\[א-ת|\(\.[*+]|\.[*+][?)]|\([א-ת]++\|"),
+    ),
+    Guard(
+        "math",
+        "A formula in LaTeX's delimiters or environments",
+        "המהירות היא $v \\cdot מרחק,זמן$ בערך",
+        TEXT,
+        (("$",), ("\\", "[(b")),
+        r"\$\$[^$]++\$\$|\$(?<![\d\\]\$)(?![\s$])[^$\n]++(?<!\s)\$(?!\d)"
+        r"|\\(?<!\\\\)(?:\[(?:[^\\]++|\\[^\[\]])*+\\\]|\((?:[^\\]++|\\[^()])*+\\\))"
+        rf"|\\begin\{{((?:{VERBATIM})\*?)\}}(?s:.*?)(?:\\end\{{\1\}}|\Z)",
+    ),
+)

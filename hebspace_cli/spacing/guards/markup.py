@@ -1,0 +1,115 @@
+"""HTML, wiki markup, BBCode and the templates of chats and messages."""
+
+from hebspace_cli.spacing.guards.guard import (
+    DIGITS,
+    HEBREW,
+    LATIN,
+    LINE,
+    LOWER,
+    TEXT,
+    TOKEN,
+    WORD,
+    Guard,
+)
+
+CODE_ELEMENTS = (
+    "code|pre|script|style|textarea|kbd|samp|tt|var|xmp|math"
+    "|nowiki|syntaxhighlight|source(?= lang)|gallery|imagemap|timeline|score|chem|templatedata"
+)
+NAMESPACES = (
+    "קטגוריה|תבנית|קובץ|תמונה|מדיה|משתמש|משתמשת|שיחה|פורטל|עזרה|מיוחד|טיוטה|יחידה|ויקי[א-ת]{0,6}"
+    "|Category|File|Image|Template|User"
+)
+
+GUARDS = (
+    Guard(
+        "html-tag",
+        "A tag with its attributes, a comment, or a chat template's `<|token|>`",
+        '<a title="שלום,עולם">',
+        TEXT,
+        (("<", LATIN + HEBREW + "/!?|%"),),
+        r"<(?:!--(?s:.*?)(?:-->|\Z)|\?php(?s:.*?)(?:\?>|\Z)"
+        r"""|[/?|!%]?[A-Za-z](?:(?:[^<>=]++|= *+(?:"[^"]*+"|'[^']*+')|=){0,99}+|[^<>]*+)>"""
+        r"|[/|%]?[א-ת][^\s<>]*+(?: [^<>=\n]*+=[^<>\n]*+)?>|%[^<>]*+>)",
+    ),
+    Guard(
+        "code-element",
+        "What `<code>`, `<pre>`, `<script>`, `<textarea>`, `<math>`, `<nowiki>` and their kin hold",
+        "<pre>שלום,עולם</pre>",
+        TEXT,
+        (("<", "cpstkvxmngiCPSTKVXMNGI", "orctebamyihORCTEBAMYIH"),),
+        rf"<(?<!`<)(?i:({CODE_ELEMENTS})(?:\s[^<>]*+)?(?<!/)>(?:[^<]++|<(?!/\1\s*+>))*+)",
+    ),
+    Guard(
+        "wiki-link",
+        "The target and options of a wiki link, and letters that trail it; its label is prose",
+        "[[חיפה(עיר בצפון)|העיר]]",
+        LINE,
+        (("[", "["),),
+        r"\[\[(?::?(?:קטגוריה|Category):[^\[\]\n]*+|[^\[\]\n]*\|(?:[\dx]++פיקסלים)?|[^\[\]\n]*+)"
+        r"|\|[\dx]++פיקסלים|\]\][א-ת]",
+    ),
+    Guard(
+        "wiki-namespace",
+        "A page's name after its namespace",
+        "קטגוריה:סופרים ישראלים",
+        TOKEN,
+        (("התץשלדרטןףeyr", ":", WORD),),
+        rf"(?<![\wא-ת])[והבלמש]{{0,2}}(?:{NAMESPACES}):[^\s,.|\[\]<>]++",
+    ),
+    Guard(
+        "wiki-line",
+        "A template's parameter on a line of its own, and the cell marks of a table's header",
+        "| מקום = חיפה,ישראל וסביבתה",
+        LINE,
+        (("\n ", "|!"),),
+        r"^ *+\|[^|=\n]++=.*+(?<!\|)(?<!\| )|(?<=[ א-ת])!![א-ת](?=.{0,200}?!!)|^!.{0,200}!![א-ת]",
+    ),
+    Guard(
+        "bbcode",
+        "A tag in square brackets, as forums and chat templates have, and its edges",
+        "[quote=אורח]זה לא נכון[/quote]",
+        LINE,
+        (("[", LATIN + "/*"), (HEBREW, "=")),
+        r"\[(?:/[\wא-ת]++|[A-Za-z*]\w*+|[\wא-ת]++(?: [\wא-ת-]++)?=[^\[\]\n]*+)\]",
+        edges=True,
+    ),
+    Guard(
+        "bbcode-code",
+        "What `[code]`, `[img]` and a bare `[url]` hold",
+        "[code]שלום,עולם ומלואו[/code]",
+        TEXT,
+        (("[", "/", LATIN),),
+        r"\[(?i:(code|php|html|img|url|email|noparse)(?:(?<=code)=\w++)?\]"
+        r"(?:[^\[]++|\[(?!/?\1\b))*+\[/\1\])",
+    ),
+    Guard(
+        "square-brackets",
+        "One token in square brackets, such as a label, an index or a character class, "
+        "and its edges",
+        "רשימה[אינדקס,אחר]",
+        TOKEN,
+        (("[",),),
+        r"\[(?![\d.…]++\])[^\s\[\]|]++\](?![(\[])",
+        edges=True,
+    ),
+    Guard(
+        "placeholder",
+        "A format field or variable, such as `%(name)s`, `%s` or `$name`, and its edges",
+        "נותרו %dימים",
+        TOKEN,
+        (("%", LOWER + DIGITS + HEBREW + "(@"), ("$", WORD)),
+        r"%(?<!\d%)(?:\([^()%]*+\)|\d\$)?[\d.]{0,4}[sdifr@]|%(?<!\d%)[\wא-ת]++%"
+        r"|\$(?<!\d\$)[A-Za-zא-ת_][\wא-ת]*+",
+        edges=True,
+    ),
+    Guard(
+        "emoji-shortcode",
+        "An emoji's name between colons, and its edges",
+        "איזה יופי :חיוך: תודה",
+        TOKEN,
+        ((":", LOWER + "+-"), (WORD, ":", " \n\t:.,!?)")),
+        r":(?:(?![\d-]++:)[a-z0-9_+-]++|-1|(?<![\wא-ת]:)[\wא-ת-]++|[\wא-ת-]++(?=:(?![\wא-ת\"]))):",
+        edges=True,
+    ),
+)

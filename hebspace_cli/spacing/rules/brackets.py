@@ -1,0 +1,89 @@
+"""The outer side of brackets and quotation marks."""
+
+from hebspace_cli.lexicon.lattice import LONGEST_PIECE
+from hebspace_cli.lexicon.morphology import key_cost
+from hebspace_cli.lexicon.tables import Lexicon
+from hebspace_cli.runtime.kernels import helper
+from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS
+from hebspace_cli.spacing.rules.numbers import WORD_COST
+from hebspace_cli.spacing.rules.rule import rule
+from hebspace_cli.text.affixes import is_prefix
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.keys import key_of
+from hebspace_cli.text.symbols import (
+    BLANKS,
+    CLOSE,
+    OPEN,
+    QUOTE,
+    SPACE,
+    among,
+    is_letter,
+)
+
+BEFORE_BRACKET = rule(
+    "before-bracket",
+    "Before a bracket that opens a remark",
+    "המנהלת(מהסניף הצפוני)",
+    "המנהלת (מהסניף הצפוני)",
+)
+AFTER_BRACKET = rule(
+    "after-bracket",
+    "After a bracket that closes a remark",
+    "הפגישה (שנדחתה)תתקיים",
+    "הפגישה (שנדחתה) תתקיים",
+)
+QUOTATION = rule(
+    "quotation",
+    "Outside a quotation mark that stands between two words",
+    'הסרט "מסע הביתה"יוקרן',
+    'הסרט "מסע הביתה" יוקרן',
+)
+
+LONGEST_QUOTATION = 200
+LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י), הגדרה[1]
+
+
+@helper
+def opens_remark(codes: Bytes, bracket: int) -> bool:
+    """Whether a bracket opens a remark, rather than an optional ending or a footnote."""
+    if not among(codes[bracket + 1], ALPHANUMERIC | 1 << QUOTE):
+        return False
+    for at in range(bracket + 1, bracket + LONGEST_INSERT + 2):
+        if among(codes[at], LINE_ENDS | 1 << CLOSE):
+            return False
+        if codes[at] == SPACE:
+            break
+    return True
+
+
+@helper
+def closes_remark(codes: Bytes, bracket: int) -> bool:
+    """Whether a bracket ends a remark, rather than optional letters or a mirrored opening."""
+    at = bracket - 1
+    while at >= bracket - LONGEST_INSERT and is_letter(codes[at]):
+        at -= 1
+    if codes[at] == OPEN:
+        lone = at == bracket - 2 and not is_letter(codes[at - 1])
+        return lone and not is_prefix(codes, at + 1, bracket)
+    return not among(codes[bracket - 1], BLANKS)
+
+
+@helper
+def quotation(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> int:
+    """Where a quotation mark between two whole words passed for gershayim, or 0."""
+    for mark in range(start + 3, min(end - 3, start + LONGEST_PIECE)):
+        if codes[mark] != QUOTE or end - mark > LONGEST_PIECE:
+            continue
+        left, right = key_of(codes, start, mark), key_of(codes, mark + 1, end)
+        if max(key_cost(lexicon, left), key_cost(lexicon, right)) > WORD_COST:
+            return 0
+        # The space goes outside the quotation, whose other mark tells which side that is.
+        for step in (-1, 1):
+            for at in range(mark + step, mark + step * LONGEST_QUOTATION, step):
+                if among(codes[at], LINE_ENDS):
+                    break
+                if codes[at] == QUOTE and not is_letter(codes[at + step]):
+                    if is_letter(codes[at - step]):
+                        return mark + (step < 0)
+                    break
+    return 0

@@ -1,0 +1,54 @@
+"""A Hebrew word that touches a number or a Latin word. The lexicon tells words from affixes."""
+
+from hebspace_cli.lexicon.tables import cost_of
+from hebspace_cli.runtime.kernels import helper, inline
+from hebspace_cli.spacing.rules.rule import rule
+from hebspace_cli.text.affixes import is_prefix, is_suffix
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.keys import key_of, keys_of, listed
+from hebspace_cli.text.symbols import DIGIT, HYPHEN, LATIN, SPACE, is_letter
+
+AFTER_NUMBER = rule("after-number", "Between a number and a word", "כבר 200שנה", "כבר 200 שנה")
+BEFORE_NUMBER = rule("before-number", "Between a word and a number", "במשך11 שעות", "במשך 11 שעות")
+AFTER_LATIN = rule(
+    "after-latin", "Between a Latin word and a Hebrew one", "מכשיר Androidחדש", "מכשיר Android חדש"
+)
+BEFORE_LATIN = rule(
+    "before-latin", "Between a Hebrew word and a Latin one", "המלון שלHilton", "המלון של Hilton"
+)
+
+PRONOUNS = keys_of("כן הם הן")  # endings that are also common words
+# The highest cost, in nats, at which letters beside a digit or a Latin letter count as a word.
+WORD_COST, TWO_LETTER_COST, PREFIX_LIKE_COST = 17.0, 10.5, 5.0
+EVERYDAY_COST = 7.5
+
+
+@helper
+def stands_alone(codes: Bytes, start: int, end: int, entry: int) -> bool:
+    """Whether letters that touch a number or a Latin word are a word, not its prefix or index."""
+    limit = PREFIX_LIKE_COST if is_prefix(codes, start, end) else WORD_COST
+    if end - start == 2:
+        # One stray character between letters is a slip inside a word: בל6נג
+        slip = (is_letter(codes[end + 1]) and DIGIT <= codes[end] <= LATIN) or (
+            is_letter(codes[start - 2]) and DIGIT <= codes[start - 1] <= LATIN
+        )
+        limit = min(limit, EVERYDAY_COST if slip else TWO_LETTER_COST)
+    return end - start > 1 and cost_of(entry) < limit
+
+
+@inline
+def is_index(length: int, entry: int) -> bool:
+    """Whether a word is too short and too rare to be more than an index or an initial."""
+    return length <= 2 and cost_of(entry) > TWO_LETTER_COST
+
+
+@helper
+def is_ending(codes: Bytes, start: int, end: int) -> bool:
+    return is_suffix(codes, start, end) and not listed(key_of(codes, start, end), PRONOUNS)
+
+
+@helper
+def starts_number(codes: Bytes, start: int, end: int) -> bool:
+    """Whether a lone letter is the prefix of a number or a Latin word: ב-2020"""
+    head = end + 1 + (codes[end + 1] == SPACE) if codes[end] == HYPHEN else end
+    return DIGIT <= codes[head] <= LATIN and is_prefix(codes, start, end)

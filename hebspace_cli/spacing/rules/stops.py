@@ -1,0 +1,137 @@
+"""A space after a period, a comma and their kin."""
+
+import numpy as np
+
+from hebspace_cli.lexicon.morphology import key_cost
+from hebspace_cli.lexicon.tables import FAMILY_NAME, Lexicon, cost_of
+from hebspace_cli.runtime.kernels import helper, inline, int64
+from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, STOPS, is_capitalised
+from hebspace_cli.spacing.rules.numbers import WORD_COST, is_ending, is_index
+from hebspace_cli.spacing.rules.rule import rule
+from hebspace_cli.text.affixes import is_prefix
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.keys import extend_by, key_of, keys_of, listed
+from hebspace_cli.text.symbols import (
+    BLANKS,
+    CLOSE,
+    COLON,
+    COMMA,
+    DIGIT,
+    ELLIPSIS,
+    EXCLAMATION,
+    GERESH,
+    LATIN,
+    OPEN,
+    PERIOD,
+    SEMICOLON,
+    SPACE,
+    SYMBOLS,
+    Symbols,
+    among,
+    symbol_set,
+)
+from hebspace_cli.text.words import Words
+
+AFTER_PERIOD = rule(
+    "after-period",
+    "After a period that ends a sentence or a list number",
+    "האורחים הגיעו.הלילה נשארים",
+    "האורחים הגיעו. הלילה נשארים",
+)
+AFTER_ELLIPSIS = rule(
+    "after-ellipsis",
+    "After an ellipsis that follows a word",
+    "חיכינו שעה...אף אחד לא בא",
+    "חיכינו שעה... אף אחד לא בא",
+)
+AFTER_COMMA = rule("after-comma", "After a comma", "קנינו לחם,חלב וגבינה", "קנינו לחם, חלב וגבינה")
+AFTER_COLON = rule(
+    "after-colon", "After a colon or a semicolon", "הערה:המחיר סופי", "הערה: המחיר סופי"
+)
+AFTER_EXCLAMATION = rule(
+    "after-exclamation",
+    "After an exclamation mark or a question mark",
+    "מי זה?אני לא יודע",
+    "מי זה? אני לא יודע",
+)
+RULE_AFTER = np.zeros(SYMBOLS, np.int64)
+RULE_AFTER[[PERIOD, ELLIPSIS, COMMA]] = AFTER_PERIOD, AFTER_ELLIPSIS, AFTER_COMMA
+RULE_AFTER[[COLON, SEMICOLON, EXCLAMATION]] = AFTER_COLON, AFTER_COLON, AFTER_EXCLAMATION
+
+# Latin letters spelled out, as in dotted company names.
+LETTER_NAMES = keys_of(
+    "איי בי סי די אי אף ג'י אייץ ג'יי קיי אל אם אן או פי קיו אר אס טי יו וי אקס וואי זד זי"
+)
+# Inclusive writing gives the other gender's ending after a dot.
+GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
+FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם הם תם")
+LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
+COMMON_COST = 13.0
+
+
+@inline
+def rule_after(codes: Bytes, place: int) -> int:
+    """The rule for the stop that stands before `place`."""
+    dots = codes[place - 1] == PERIOD and codes[place - 2] == PERIOD
+    return int64(RULE_AFTER[ELLIPSIS if dots else int64(codes[place - 1])])
+
+
+@helper
+def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) -> bool:
+    """Whether a space belongs between a stop and the Hebrew word that follows it."""
+    start, end = int64(words.starts[word]), int64(words.ends[word])
+    mark, run = codes[start - 1], start - 1
+    while codes[run - 1] == mark or (among(mark, DOTS) and among(codes[run - 1], DOTS)):
+        run -= 1
+    several = mark == ELLIPSIS or run < start - 1
+    if among(codes[run - 1], BLANKS):
+        # An ellipsis may lead into its word, and two commas are an opening quote.
+        return not several or mark == EXCLAMATION
+    follows_word = word > 0 and words.ends[word - 1] + (codes[run - 1] == GERESH) == run
+    if not (follows_word and among(mark, DOTS)):
+        return True
+    if not several:
+        return not _is_dotted_word(codes, words, word)
+    # A pause may fall inside a word: אנר...גיות
+    whole = key_cost(lexicon, extend_by(words.keys[word - 1], codes, start, end))
+    rarer = max(cost_of(words.entries[word - 1]), cost_of(words.entries[word]))
+    return whole >= min(rarer, WORD_COST) and not is_ending(codes, start, end)
+
+
+@helper
+def stop_after_word(symbols: Symbols, start: int, end: int, entry: int, place: int) -> bool:
+    """Whether a space belongs between the marks after a word and a number or a Latin word."""
+    codes = symbols.codes
+    mark = codes[place - 1]
+    if codes[place] == DIGIT:
+        return codes[start - 1] != OPEN and not is_index(end - start, entry)  # (יב)3, כא:5
+    if mark == PERIOD and not among(codes[place - 2], STOPS | 1 << CLOSE):
+        return is_capitalised(symbols, place)  # else a file's extension
+    return codes[place + 1] == LATIN or not COLON <= mark <= SEMICOLON  # else a smiley
+
+
+@helper
+def _is_dotted_word(codes: Bytes, words: Words, word: int) -> bool:
+    """Whether the dot before a word is inside initials, an abbreviation or an inclusive form."""
+    start, end = int64(words.starts[word - 1]), int64(words.ends[word - 1])
+    key, entry = words.keys[word], words.entries[word]
+    if end - start == 1:
+        before = codes[start - 1]
+        opens = among(before, LINE_ENDS) or (before == SPACE and among(codes[start - 2], STOPS))
+        opens |= before == PERIOD and codes[start - 2] == DIGIT
+        numbers = opens and among(codes[start], LIST_LETTERS)
+        ordinal = codes[end] == GERESH and not among(codes[start], FOREIGN_SOUNDS)
+        plain = cost_of(entry) < COMMON_COST and not entry & FAMILY_NAME
+        return not ((numbers or ordinal) and plain and words.ends[word] - words.starts[word] > 2)
+    # An initial under a prefix; a common two-letter word ends a sentence instead.
+    initial = is_index(end - start, words.entries[word - 1]) and is_prefix(codes, start, end - 1)
+    if initial or listed(key, GENDER_ENDINGS):
+        return True
+    if listed(key, FEMININE_PRONOUNS) and listed(key_of(codes, end - 2, end), MASCULINE_PRONOUNS):
+        return True
+    if listed(key, LETTER_NAMES):
+        for bare in range(start, min(start + 3, end)):
+            prefixed = bare == start or is_prefix(codes, start, bare)
+            if prefixed and end - bare < 6 and listed(key_of(codes, bare, end), LETTER_NAMES):
+                return True
+    return False

@@ -1,0 +1,183 @@
+"""A space before a stop, or between a prefix and its number."""
+
+from hebspace_cli.runtime.kernels import helper, int64
+from hebspace_cli.spacing.marks import (
+    ALPHANUMERIC,
+    DOTS,
+    LETTERS,
+    LINE_ENDS,
+    QUOTES,
+    STOPS,
+    byte_at,
+    is_capitalised,
+    run_end,
+    run_start,
+)
+from hebspace_cli.spacing.rules.rule import rule
+from hebspace_cli.spacing.rules.tidy.moves import Moves, gap, move, near_hebrew
+from hebspace_cli.text.affixes import is_prefix
+from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.symbols import (
+    BLANKS,
+    CLOSE,
+    COLON,
+    COMMA,
+    DIGIT,
+    EDGE,
+    ELLIPSIS,
+    EXCLAMATION,
+    HYPHEN,
+    LATIN,
+    NEWLINE,
+    OPEN,
+    OTHER,
+    PERIOD,
+    SEMICOLON,
+    SIGN,
+    SPACE,
+    Symbols,
+    among,
+    is_letter,
+)
+
+SPACE_BEFORE_MARK = rule(
+    "space-before-mark",
+    "A space before `, . : ; ? !` goes after it",
+    "שלום ,ואז באמת ?",
+    "שלום, ואז באמת?",
+    tidy=True,
+)
+SPACE_AFTER_PREFIX = rule(
+    "space-after-prefix",
+    "A prefix and its hyphen join the number or Latin word that follows",
+    "נולד ב- 2020",
+    "נולד ב-2020",
+    tidy=True,
+)
+
+PERCENT, STAR, DOLLAR, ANGLE, SQUARE = b"%*$<["
+LONGEST_RUN = 6  # more dots are a leader
+WIDEST_LABEL, TALLEST_FORM = 40, 8
+
+
+@helper
+def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> int:
+    codes = symbols.codes
+    width = gap(symbols, mark, int64(-1))
+    last, end = mark - width - 1, run_end(codes, mark, STOPS)
+    if width < 1 or not _takes_mark(symbols, last, mark) or not near_hebrew(codes, mark):
+        return count
+    if among(codes[mark], DOTS) and end - mark > LONGEST_RUN:
+        return count
+    to = _next_word(symbols, last, mark, end)
+    if to < 0 or (codes[mark] == COLON and not to and _is_aligned(codes, mark)):
+        return count
+    return move(found, count, int64(SPACE_BEFORE_MARK), mark, last + 1, mark, to)
+
+
+@helper
+def _takes_mark(symbols: Symbols, last: int, mark: int) -> bool:
+    """Whether a stop can follow the symbol at `last` directly."""
+    codes = symbols.codes
+    code, byte = codes[last], byte_at(symbols, last)
+    if code == SIGN:  # not a list's bullet, nor an operator
+        return byte in (PERCENT, STAR, DOLLAR) and not among(codes[last - 1], BLANKS)
+    if code == OPEN:  # a mirrored closing bracket
+        return among(codes[last - 1], ALPHANUMERIC | QUOTES) and codes[mark] != COLON
+    if code == EXCLAMATION:
+        return codes[mark] == EXCLAMATION
+    if code == PERIOD:  # an abbreviation's
+        return codes[mark] == COMMA and among(codes[last - 1], ALPHANUMERIC)
+    if code == OTHER:
+        return not among(codes[last - 1], LINE_ENDS)
+    return among(code, ALPHANUMERIC | QUOTES | 1 << CLOSE)
+
+
+@helper
+def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
+    """Where the space goes instead: 0 for nowhere, and -1 if the marks belong to what follows."""
+    codes = symbols.codes
+    code, after = codes[end - 1], codes[end]
+    eyes = COLON <= code <= SEMICOLON
+    if among(after, BLANKS):
+        beyond = codes[end + 1] if after == SPACE else after
+        ratio = code == COLON and codes[last] == DIGIT and beyond == DIGIT
+        smiley = eyes and beyond == CLOSE
+        return -1 if ratio or smiley or (code == PERIOD and beyond == PERIOD) else 0
+    dots = code == ELLIPSIS or (end - mark > 1 and code != EXCLAMATION)
+    if dots and among(after, ALPHANUMERIC | QUOTES | 1 << OPEN):
+        return -1  # a leading ellipsis, or two commas as a quotation mark
+    if is_letter(after):
+        initials = not is_letter(codes[last - 1]) and not is_letter(codes[end + 1])
+        return -1 if initials and code == PERIOD else end
+    if after == DIGIT:
+        return -1 if _belongs_to_number(symbols, last, mark, end) else end
+    if after == LATIN:
+        if code == PERIOD:  # .NET, .Net, .gitignore
+            net = byte_at(symbols, end) == 0x4E and codes[end + 3] != LATIN
+            return end if is_capitalised(symbols, end) and not net else -1
+        return -1 if eyes and codes[end + 1] != LATIN else end
+    opens = among(codes[end + 1], ALPHANUMERIC)
+    if among(after, QUOTES):
+        return end if opens or (code == COLON and codes[end + 1] == SPACE) else -eyes
+    if after == OPEN:
+        image = code == EXCLAMATION and byte_at(symbols, end) == SQUARE
+        return end if opens and not image else -1
+    if after == CLOSE:
+        return -1 if eyes or opens else 0
+    if after == OTHER:
+        return -1 if codes[end + 1] == DIGIT else end
+    closes = byte_at(symbols, end) == ANGLE or (byte_at(symbols, end) == STAR and not eyes)
+    return 0 if closes and not is_letter(codes[end + 1]) else -1
+
+
+@helper
+def _belongs_to_number(symbols: Symbols, last: int, mark: int, end: int) -> bool:
+    """Whether a mark is part of a number, or follows it and was extracted in visual order."""
+    codes, positions = symbols.codes, symbols.positions
+    stop = run_end(codes, end, 1 << DIGIT | 1 << PERIOD)
+    if codes[last] == DIGIT and (codes[mark] != COMMA or stop - end == 3):
+        return True
+    embedded = positions[stop] - positions[last + 1] > stop - last - 1
+    ends_line = among(codes[run_end(codes, stop, 1 << SPACE)], LINE_ENDS)
+    return embedded or (ends_line and codes[mark] != COLON and codes[stop - 1] == DIGIT)
+
+
+@helper
+def _is_aligned(codes: Bytes, colon: int) -> bool:
+    """Whether a colon is one of a column, as in a form whose labels are padded."""
+    column = 0
+    while column < WIDEST_LABEL and not among(codes[colon - column - 1], LINE_ENDS):
+        column += 1
+    rows, padded = 0, codes[colon - 2] == SPACE
+    for step in (-1, 1):
+        start = colon - column
+        for _ in range(TALLEST_FORM * (column < WIDEST_LABEL)):
+            edge = start - 1 if step < 0 else run_end(codes, start, ~LINE_ENDS)
+            if codes[edge] == EDGE:
+                break
+            edge += step * (codes[edge + step] == NEWLINE)
+            start = run_start(codes, edge, ~LINE_ENDS) if step < 0 else edge + 1
+            at = start + column
+            if at >= run_end(codes, start, ~LINE_ENDS) or codes[at] != COLON:
+                break
+            rows, padded = rows + 1, padded or codes[at - 1] == codes[at - 2] == SPACE
+    return padded and rows > 0
+
+
+@helper
+def space_after_prefix(symbols: Symbols, hyphen: int, found: Moves, count: int) -> int:
+    codes = symbols.codes
+    left, right = gap(symbols, hyphen, int64(-1)), gap(symbols, hyphen, int64(1))
+    if left + right != 1 or min(left, right) < 0:  # a dash has a space on each side
+        return count
+    end, head = hyphen - left, hyphen + right + 1
+    start = run_start(codes, end, LETTERS)
+    alone = among(codes[start - 1], BLANKS | 1 << OPEN | 1 << HYPHEN | STOPS)
+    if not (alone and DIGIT <= codes[head] <= LATIN and is_prefix(codes, start, end)):
+        return count
+    # Set apart from its hyphen, a longer prefix may be a word before a minus or an option.
+    if left and end - start > 1 + (codes[head] == DIGIT):
+        return count
+    space = hyphen + right - left
+    return move(found, count, int64(SPACE_AFTER_PREFIX), hyphen, space, space + 1, int64(0))
