@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.shards.engine.plan import Plan
+from hebspace_cli.shards.engine.plan import Plan, Shard
+from hebspace_cli.shards.engine.saved_datasets import SideFile
 from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.globs import Glob
 from hebspace_cli.shards.files.names import STANDARD, is_url, is_web, join
@@ -17,14 +18,15 @@ def refuse_clashes(
     plan: Plan, logs: Sequence[str], also_read: Iterable[str | Path | None] = ()
 ) -> None:
     """`logs` are the other files that the run writes, `also_read` other files and folders."""
-    files = [*plan.shards, *plan.side_files]
+    files: list[Shard | SideFile] = [*plan.shards, *plan.side_files]
     sources = [*(file.source for file in files), *_files_in(also_read)]
     inputs = {_file_id(_status(name, 0)) or storage.canonical(name) for name in sources}
     searches = [
         (search.folder, join(_real(search.folder), ""), Glob.of(search.pattern or "**"))
         for search in plan.searches
     ]
-    outputs = [(file.target, file.label) for file in files if file.target]
+    outputs = [(shard.target, shard.label) for shard in plan.shards if shard.target]
+    outputs += [(file.target, file.source) for file in plan.side_files]
     outputs = [*(outputs or [(STANDARD, "the results")]), *((log, "a log") for log in logs)]
     first = plan.shards[0]
     if first.format and FORMATS[first.format].binary and first.target == STANDARD and os.isatty(1):

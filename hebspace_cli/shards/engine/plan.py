@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.engine.folders import choose_shards
+from hebspace_cli.shards.engine.saved_datasets import SideFile
 from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.access import EVERYONE, Readers, shared_readers
 from hebspace_cli.shards.files.failures import errors_named
@@ -60,7 +61,7 @@ class Plan:
     shards: Sequence[Shard]  # in the same order on every machine
     searches: Sequence[Search]
     folder: str | None  # the output folder, if there is one
-    side_files: Sequence[Shard] = ()  # what describes a saved data set, and goes with its shards
+    side_files: Sequence[SideFile] = ()  # what describes a saved data set, and goes with its shards
 
     @property
     def readers(self) -> Readers:
@@ -94,17 +95,18 @@ def make_plan(inputs: Sequence[str], output: str | None, format: str | None) -> 
     folder = _output_folder(output, several=bool(searches) or len(found) > 1)
     if folder and streams:
         raise HebspaceError(f"{streams[0]}: a pipe has no name to use in {folder}; give -o FILE")
-
-    def placed(files: dict[tuple[str, str], Entry]) -> list[Shard]:
-        shards = []
-        for (name, source), entry in sorted(files.items()):
-            target = join(folder, name) if folder else output
-            kind = format or _format_for(source, target)
-            name = name if folder else without_query(source)
-            shards.append(Shard(source, name, target, kind, entry.stamp, entry.readers))
-        return shards
-
-    return Plan(placed(found), searches, folder, placed(beside) if folder else ())
+    shards = []
+    for (name, source), entry in sorted(found.items()):
+        target = join(folder, name) if folder else output
+        kind = format or _format_for(source, target)
+        name = name if folder else without_query(source)
+        shards.append(Shard(source, name, target, kind, entry.stamp, entry.readers))
+    side_files = [
+        SideFile(source, join(folder, name), entry.readers)
+        for (name, source), entry in beside.items()
+        if folder
+    ]
+    return Plan(shards, searches, folder, side_files)
 
 
 def _look_up(given: str) -> Entry:

@@ -3,18 +3,22 @@
 import json
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.files import storage
+from hebspace_cli.shards.files.access import Readers
 from hebspace_cli.shards.files.drafts import Draft, digest
 from hebspace_cli.shards.files.failures import errors_named
 from hebspace_cli.shards.files.names import join
 
-if TYPE_CHECKING:
-    from hebspace_cli.shards.engine.plan import Shard
-
 STATE, INFO, SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
+
+
+class SideFile(NamedTuple):
+    source: str
+    target: str
+    readers: Readers
 
 
 @dataclass
@@ -52,12 +56,11 @@ def _data_files(state: str) -> list[str]:
         ) from None
 
 
-def copy_side_files(side_files: Sequence["Shard"], settings: Mapping[str, Any]) -> None:
+def copy_side_files(side_files: Sequence[SideFile], settings: Mapping[str, Any]) -> None:
     """`datasets` finds cached results by the fingerprint, so it must follow the settings."""
     for file in side_files:
-        assert file.target
         data = _read(file.source)
-        if file.name.endswith(STATE):
+        if file.source.endswith(STATE):
             state = json.loads(data)
             made_from = json.dumps([state.get("_fingerprint"), settings], sort_keys=True)
             data = json.dumps(state | {"_fingerprint": digest(made_from)[:16]}, indent=2).encode()

@@ -40,7 +40,7 @@ def shared_readers(each: Iterable[Readers]) -> Readers:
     return OWNER if len(limits) > 1 else next(iter(limits), EVERYONE)
 
 
-def create(path: Path, readers: Readers, replaced_mode: int | None = None) -> int:
+def create(path: str | Path, readers: Readers, replaced_mode: int | None = None) -> int:
     """A new file's descriptor. At no moment can others than `readers` open it."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
     wanted = 0o666 if replaced_mode is None else stat.S_IMODE(replaced_mode)
@@ -50,7 +50,7 @@ def create(path: Path, readers: Readers, replaced_mode: int | None = None) -> in
         if readers.group is not None:
             os.fchown(descriptor, -1, readers.group)
         if replaced_mode is not None:
-            path.chmod(readers.limit(wanted))
+            Path(path).chmod(readers.limit(wanted))
         elif readers.group is not None:
-            path.chmod(0o640)
+            Path(path).chmod(0o640)
     return descriptor

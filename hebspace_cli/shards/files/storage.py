@@ -1,14 +1,13 @@
 """Files by name, on this machine or, through fsspec, behind a URL."""
 
 # pathlib costs more than the system calls, and these run for every shard.
-# ruff: noqa: PTH114, PTH116, PTH123
+# ruff: noqa: PTH108, PTH114, PTH116, PTH123
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from hebspace_cli.errors import HebspaceError, require_extra
@@ -157,8 +156,12 @@ def write_small(name: str, data: bytes, readers: Readers = EVERYONE) -> None:
         system.pipe_file(path, data)
         limit_remote(name, readers)
     else:
-        (path := Path(name)).unlink(missing_ok=True)
-        with open(access.create(path, readers), "wb") as file:
+        try:
+            descriptor = access.create(name, readers)
+        except FileExistsError:
+            os.unlink(name)
+            descriptor = access.create(name, readers)
+        with open(descriptor, "wb") as file:
             file.write(data)
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from hebspace_cli.columns.spans import gather  # noqa: F401
 from hebspace_cli.runtime.kernels import helper, inline
 from hebspace_cli.runtime.kernels.vectors import bits_below, lowest_bit
 from hebspace_cli.text.batch import Bytes, Ints, Texts
