@@ -169,7 +169,16 @@ class Strings:
             offsets = offsets.astype(np.int32)
         buffers = map(pa.py_buffer, (offsets, splice(self.data, splices)))
         array = pa.Array.from_buffers(kind, len(self.valid), [_bitmap(self.valid), *buffers])
-        return array.cast(self.kind) if self.kind in VIEWS else array
+        return _cast_back(array, self.kind)
+
+
+def _cast_back(array: Any, kind: Any) -> Any:
+    if kind not in VIEWS:
+        return array
+    array = pa.concat_arrays([array]) if array.offset else array
+    # Where every value is short, pyarrow 24 leaves a null buffer, on which its export crashes.
+    valid, views, *data = array.cast(kind).buffers()
+    return pa.Array.from_buffers(kind, len(array), [valid, views, *filter(None, data)])
 
 
 def _taken(strings: Any, indices: Any) -> Any:
@@ -190,7 +199,8 @@ def compacted(views: Any) -> Any:
     """A slice of views, without the rest of the text that its buffers hold."""
     storage = getattr(views, "storage", views)
     storage.view(AS_BYTES[storage.type]).validate(full=True)
-    return storage.cast(VIEWS[storage.type]).cast(storage.type).view(views.type)
+    own = _cast_back(storage.cast(VIEWS[storage.type]), storage.type)
+    return own if storage is views else pa.ExtensionArray.from_storage(views.type, own)
 
 
 class Categories:
@@ -218,7 +228,7 @@ class Categories:
         kind = self._fixed.type
         encoded = self._fixed.cast(VIEWS.get(kind, kind)).dictionary_encode()
         if len(encoded.dictionary) < len(encoded) - encoded.null_count:
-            self._fixed, self._codes = encoded.dictionary.cast(kind), encoded.indices
+            self._fixed, self._codes = _cast_back(encoded.dictionary, kind), encoded.indices
 
 
 def _same(one: Any, other: Any) -> bool:
