@@ -12,8 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 from shard_samples import GLUED, PATIENCE, corpus, fix, line, read_log, start, tree, write
 
+from hebspace_cli import Fixer
 from hebspace_cli.runtime.folder import MANIFEST, bundled_path
 from hebspace_cli.shards.engine import logs
+from hebspace_cli.shards.files import storage
+from hebspace_cli.shards.formats.line_source import LineSource
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".txt", ".parquet")
 
@@ -129,6 +132,10 @@ CHANGES = {
     "threshold": (lambda place: None, ["--threshold=0.6"], 3),
     "rules": (lambda place: None, ["--no-rules"], 3),
     "field": (lambda place: None, ["--field=id"], 3),
+    "skipped rule": (lambda place: None, [f"--skip-rule={Fixer().edits(GLUED)[0].rule}"], 3),
+    "protected pattern": (lambda place: None, ["--protect=הגיעו.."], 3),
+    "tidy": (lambda place: None, ["--tidy"], 3),
+    "groups": (lambda place: None, ["--by=id"], 3),
     "keep list": (lambda place: write(place / "keep", "מילה".encode()), ["--keep=keep"], 3),
 }
 
@@ -153,6 +160,66 @@ def test_changed_model_is_noticed(tmp_path):
     manifest["settings"]["name_penalty"] += 1
     (model / MANIFEST).write_text(json.dumps(manifest))
     assert "2 done" in run()
+
+
+def test_another_device_does_not_start_over(tmp_path, monkeypatch):
+    common = make_shards(tmp_path / "in", 2, 6), "-o", tmp_path / "out"
+    fix(*common)
+    describe = Fixer.describe
+    monkeypatch.setattr(Fixer, "describe", lambda fixer: describe(fixer) | {"device": "cuda"})
+    assert "2 already finished" in fix(*common)
+
+
+def test_groups_survive_a_resume_and_fall_back_to_shards(tmp_path):
+    source = make_shards(tmp_path / "in", 3, 6)
+    fix(*arguments(source, tmp_path), "--by=id")
+    first = results(tmp_path)
+    assert "0 done" in fix(*arguments(source, tmp_path), "--by=id")
+    assert results(tmp_path) == first
+    assert "0 done" in fix(*arguments(source, tmp_path))
+    fix(*arguments(source, tmp_path / "fresh"))
+    assert results(tmp_path).items() >= results(tmp_path / "fresh").items()
+
+
+CHANGED_INPUTS = {
+    "shrinks": lambda path: os.truncate(path, len(corpus(30))),
+    "grows": lambda path: path.write_bytes(path.read_bytes() + line()),
+    "is rewritten": rewrite,
+    "is removed": lambda path: path.unlink(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGED_INPUTS)
+def test_input_that_changes_while_it_is_read_fails(tmp_path, monkeypatch, change):
+    moving = write(tmp_path / "in/a.jsonl", corpus(60))
+    write(tmp_path / "in/b.jsonl", line())
+    batches = LineSource.batches
+
+    def change_it_meanwhile(source):
+        monkeypatch.undo()
+        CHANGED_INPUTS[change](moving)
+        yield from batches(source)
+
+    monkeypatch.setattr(LineSource, "batches", change_it_meanwhile)
+    assert "a.jsonl: it changed during" in fix(tmp_path / "in", "-o", tmp_path / "out", ok=False)
+    assert list(tree(tmp_path / "out")) == ["b.jsonl"]
+
+
+def test_ranks_in_a_store_read_only_their_own_records_until_the_last(tmp_path, monkeypatch):
+    source = make_shards(tmp_path / "in", 12, 6)
+    write(source / "broken.jsonl", b"bad\n")
+    common = source.as_uri(), "-o", (tmp_path / "out").as_uri(), "--stats", tmp_path / "stats"
+    asked = []
+    for name in ("look_up", "open_input"):
+        real = getattr(storage, name)
+        monkeypatch.setattr(storage, name, lambda n, real=real: asked.append(n) or real(n))
+    for rank in range(4):
+        asked.clear()
+        fix(*common, "--rank", rank, "--world-size", 4, ok=rank != 0)
+        shards = {name.rpartition("/")[2] for name in asked if "/part" in name}
+        records = {name for name in asked if name.endswith(".record")}
+        assert (len(shards), len(records)) == (3, {0: 4, 3: 13}.get(rank, 3))
+    assert json.loads((tmp_path / "stats").read_bytes())["unfinished_shards"] == ["broken.jsonl"]
 
 
 def test_log_asked_for_late_is_still_complete(tmp_path):
