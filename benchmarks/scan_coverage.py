@@ -14,8 +14,8 @@ from tabulate import tabulate
 from hebspace_cli.shards.review.chance import lottery
 from hebspace_cli.shards.scan.clusters import NO_CLUSTER, draw_evenly
 from hebspace_cli.shards.scan.intervals import Sampled, intervals
-from hebspace_cli.shards.scan.passes import rows_to_read
 from hebspace_cli.shards.scan.row_groups import group_chances
+from hebspace_cli.shards.scan.sample import rows_to_read
 from hebspace_cli.shards.scan.windows import ROWS_PER_WINDOW, place_windows
 
 # Each source's share of the rows, its median words a row, and its missing spaces a word.

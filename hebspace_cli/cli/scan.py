@@ -81,10 +81,9 @@ def command(fixer: "Fixer", reading: "Reading", as_json: bool, by: str, **given:
 
 
 def _options_for_fix() -> list[str]:
-    typed, words = typed_options(), []
-    for option in command.params:
-        if option.name in typed and option.name not in NOT_FOR_FIX:
-            values = typed[option.name] if option.multiple else [typed[option.name]]
-            for value in values:
-                words += [option.opts[0], value] if isinstance(value, str) else [option.opts[0]]
+    flags, words = {option.name: option.opts[0] for option in command.params}, []
+    for name, typed in typed_options().items():
+        if name not in NOT_FOR_FIX:
+            for value in typed if isinstance(typed, list) else [typed]:
+                words += [flags[name], value] if isinstance(value, str) else [flags[name]]
     return words

@@ -100,7 +100,8 @@ MEASURE = """
 <script>
 onload = () => {
   const page = frames[0].document, all = (s) => [...page.querySelectorAll(s)];
-  const box = (node) => { const r = page.createRange(); r.selectNode(node); return r.getClientRects() };
+  const range = page.createRange();
+  const box = (node) => (range.selectNode(node), range.getClientRects());
   const mark = page.querySelector(".frequent mark");
   document.querySelector("pre").textContent = JSON.stringify({
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,

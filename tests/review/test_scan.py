@@ -21,6 +21,7 @@ from shard_samples import (
 
 from hebspace_cli import Fixer
 from hebspace_cli.cli.main import cli
+from hebspace_cli.shards.engine import pool, steps
 from hebspace_cli.shards.formats import line_source, stream
 from hebspace_cli.shards.review import tally
 from hebspace_cli.shards.review.encodings import garbled_texts
@@ -104,7 +105,7 @@ def test_every_format(tmp_path, scan, suffix, sample):
 def test_a_pipe(hebspace):
     found = json.loads(hebspace("scan", "--json", "--sample", 100, stdin=corpus(3000)).stdout)
     assert found["rows"] == 100
-    assert found["estimated_rows"] == pytest.approx(3000, rel=0.3)
+    assert found["estimated_rows"] == 3000
 
 
 def test_tidy_counts_stray_spaces_apart(tmp_path, scan):
@@ -115,7 +116,7 @@ def test_tidy_counts_stray_spaces_apart(tmp_path, scan):
 
 
 def skewed_rows():
-    """Sorted by source: many short glued rows, then a few long clean ones with most of the bytes."""
+    """Sorted by source: many short glued rows, then fewer long clean ones."""
     short = [{"text": GLUED, "site": "short"}] * 9000
     return short + [{"text": " ".join([CLEAN] * 30), "site": "long"}] * 3000
 
@@ -260,7 +261,7 @@ def test_rows_to_filter_on(tmp_path, scan, name, sample):
 
 def test_memory_does_not_grow_with_the_groups(tmp_path, scan, monkeypatch):
     monkeypatch.setattr(tally, "GROUPS_KEPT", 100)
-    for module in (line_source, stream):
+    for module in (line_source, stream, steps, pool):
         monkeypatch.setattr(module, "BATCH_BYTES", 20_000)
 
     def peak(rows):
@@ -273,10 +274,10 @@ def test_memory_does_not_grow_with_the_groups(tmp_path, scan, monkeypatch):
         assert len(found["groups"]) == 101
         assert sum(column(found, "rows").values()) == rows
         assert (found["groups"][0]["name"], found["groups"][0]["rows"]) == ("big", rows // 50)
-        return used - source.stat().st_size  # which may all be read ahead
+        return used
 
     peak(500)
-    assert peak(40_000) < 2_500_000
+    assert peak(40_000) < 1.5 * peak(10_000)
 
 
 def test_the_table_is_not_filled_by_tiny_groups(tmp_path, scan):

@@ -28,6 +28,10 @@ class Count:
         self.fields: set[str] = set()
         self.details: Tally | None = None  # whatever is not a number, if there is any
 
+    @property
+    def rows(self) -> int:
+        return int(self.numbers[ROWS])
+
     def add(self, other: "Count") -> None:
         self.numbers += other.numbers
         self.rule_names = other.rule_names

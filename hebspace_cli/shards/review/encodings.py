@@ -11,7 +11,7 @@ LEAD_CHARACTERS = tuple(
 )
 # Latin-1's reading of Windows-1255's letters.
 FIRST_ACCENTED, LAST_ACCENTED = map(ord, "את".encode("cp1255").decode("latin-1"))
-ALEF, TAV, REPLACEMENT, SPACE = map(ord, "את\N{REPLACEMENT CHARACTER} ")
+ALEF, TAV, GERESH, REPLACEMENT, SPACE = map(ord, "את׳\N{REPLACEMENT CHARACTER} ")
 SHORTEST_RUN = 4  # of garbled letters; "créée" and "ääliö" have fewer
 LETTERS_PER_GARBLED = 10  # a text with more sound letters than this to each is worth keeping
 LEAD_PAIR, ACCENTED, LOST = range(1, 4)
@@ -33,8 +33,7 @@ def _flag_texts(data: Bytes, offsets: Ints, flags: Flags) -> None:
             byte = data[np.uint64(at + index)]
             odd += (byte == 0xC3) | (byte == 0xE2) | (byte == 0xEF) | (byte == 0xB3)
             sound += byte == 0xD7
-        garbled = run = run_kind = 0
-        after_lead = False
+        garbled = run = run_kind = lead = 0
         while at < end and odd >= SHORTEST_RUN and odd * (2 * LETTERS_PER_GARBLED) >= sound:
             point, width = int64(data[at]), 1
             if point >= 0xC0:
@@ -44,16 +43,16 @@ def _flag_texts(data: Bytes, offsets: Ints, flags: Flags) -> None:
                     point = point << 6 | data[following] & 0x3F
             at += width
             if point in LEAD_CHARACTERS:
-                after_lead = True
+                lead = point
                 continue
             kind = 0
-            if after_lead and point >= 0x80 and not ALEF <= point <= TAV:
+            if lead and point >= 0x80 and not (lead == GERESH and ALEF <= point <= TAV):
                 kind = LEAD_PAIR
             elif FIRST_ACCENTED <= point <= LAST_ACCENTED:
                 kind = ACCENTED
             elif point == REPLACEMENT:
                 kind = LOST
-            after_lead = False
+            lead = 0
             if point == SPACE and run > 2:  # the run may go on in the next word
                 continue
             run = (kind != 0) + (run if kind == run_kind else 0)

@@ -36,7 +36,7 @@ def render(stats: Stats, total: Tally) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>hebspace report</title><style>{style}</style><h1>hebspace report</h1>",
-        f"<p>{tables.coverage(stats)}</p>",
+        f"<p>{tables.coverage(stats)} {tables.verdict(stats) if stats.get('interval') else ''}</p>",
         _totals(stats, total),
         _heading(f"By {stats.get('by') or 'shard'}", "Missing spaces per 10,000 words."),
         _sources(stats.get("groups") or describe_groups(total), stats),
@@ -75,9 +75,8 @@ def _heading(title: str, note: str) -> str:
 
 def _totals(stats: Stats, total: Tally) -> str:
     whole, is_scan = total.all_groups(), "sampled_share" in stats
-    interval = f" ({tables.span(stats['interval'])})" if stats.get("interval") else ""
     figures = {
-        f"missing spaces per 10,000 words{interval}": round(rate(whole.inserted, whole.words), 1),
+        "missing per 10,000 words": round(rate(whole.inserted, whole.words), 1),
         "spaces missing" if is_scan else "spaces inserted": stats["inserted"],
         "rows affected" if is_scan else "rows changed": stats["rows_changed"],
         "rows": stats["rows"],

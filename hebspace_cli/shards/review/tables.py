@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hebspace_cli.shards.review.changes import visible
-from hebspace_cli.shards.review.stats import Stats, worth_showing
+from hebspace_cli.shards.review.stats import Stats, rate, worth_showing
 
 LINES_SHOWN = 25
 
@@ -12,8 +12,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def figure(rate: float) -> str:
-    return f"{rate:,.1f}" if rate < 99.95 else f"{rate:,.0f}"
+def figure(value: float) -> str:
+    return f"{value:,.1f}" if value < 99.95 else f"{value:,.0f}"
 
 
 def span(interval: Sequence[float]) -> str:
@@ -31,6 +31,17 @@ def coverage(stats: Stats) -> str:
     return f"{rows} in {shards}{', all scanned' if 'sampled_share' in stats else ''}."
 
 
+def verdict(stats: Stats) -> str:
+    """Of a scan."""
+    interval = f" (95% interval: {span(stats['interval'])})" if stats["interval"] else ""
+    stray = f", and {figure(rate(stats['stray'], stats['words']))} are stray"
+    return (
+        f"{figure(stats['rate'])} spaces are missing per 10,000 words{interval}"
+        f"{stray if stats['settings']['tidy'] else ''}; "
+        f"{share(stats['affected'])} of rows are affected."
+    )
+
+
 def left_out(groups: Sequence[Stats], shown: Sequence[Stats]) -> str:
     note = f"These are {len(shown)} of {len(groups):,}, chosen as the surest to be damaged."
     return note if len(shown) < len(groups) else ""
@@ -42,7 +53,7 @@ def group_columns(groups: Sequence[Stats], tidy: bool) -> dict[str, list[str]]:
     if any(group.get("interval") for group in groups):
         columns["95% interval"] = [span(g["interval"]) if g["interval"] else "" for g in groups]
     if tidy:
-        columns["stray /10,000"] = [figure(1e4 * g["stray"] / (g["words"] or 1)) for g in groups]
+        columns["stray /10,000"] = [figure(rate(g["stray"], g["words"])) for g in groups]
     for key in ("rows", "words"):
         columns[key] = [f"{group[key]:,}" for group in groups]
     for key in ("affected", "reversed", "wrong_encoding"):

@@ -82,7 +82,7 @@ class Tally:
         for name, group in other.groups.items():
             (self.groups.get(name) or self.groups.setdefault(name, Group())).add(group)
         if other.doubtful:
-            self.doubtful = sorted(self.doubtful + other.doubtful)[:DOUBTFUL_KEPT]
+            self.doubtful = _least_certain(self.doubtful + other.doubtful)
         for maker, changes in other.samples.items():
             both = self.samples.get(maker, []) + changes
             self.samples[maker] = sorted(both, key=attrgetter("ticket"))[:SAMPLE_KEPT]
@@ -115,6 +115,14 @@ class Tally:
         for group in self.groups.values():
             whole.add(group)
         return whole
+
+
+def _least_certain(changes: list[Change]) -> list[Change]:
+    """One for each pair of words, since a menu that repeats would fill the list."""
+    first: dict[tuple[str, str], Change] = {}
+    for change in sorted(changes):
+        first.setdefault((change.before.rpartition(" ")[2], change.after.partition(" ")[0]), change)
+    return list(first.values())[:DOUBTFUL_KEPT]
 
 
 def _add_counts(counts: dict[Key, int], more: Mapping[Key, int]) -> None:

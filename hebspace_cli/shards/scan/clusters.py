@@ -22,8 +22,7 @@ class Drawn(Batch):
 
     chance: float = 1
     clusters: Ints | int = NO_CLUSTER  # each row's; those drawn next to each other differ by 1
-    places: Ints | None = None  # each row's number, where the rows are not consecutive
-    in_bytes: bool = False  # the places are byte offsets
+    places: Ints | None = None  # of lines found by seeking: their numbers, or else their offsets
 
 
 class Draw(NamedTuple):

@@ -30,8 +30,15 @@ def intervals(rows: Sampled, groups: Ints, share: float) -> Reals:
     is taken for a Poisson count of bursts, whose size is its variance over its mean. That gives
     Fay and Feuer's gamma interval, which leans upwards as the data does, and covers a count of 0.
     """
-    (overall,) = _burst_sizes(rows, np.zeros_like(groups), share, 1 - share)
-    sizes = _burst_sizes(rows, groups, share, overall)
+    own, evidence = _burst_sizes(rows, groups, share)
+    # A group with few damaged clusters says little of its own bursts, and borrows from the rest.
+    # The typical size is a geometric mean, or one source full of menus would stand for all.
+    (overall,), _ = _burst_sizes(rows, np.zeros_like(groups), share)
+    logs = np.log(np.maximum(np.append(own, overall), 1 - share))
+    typical = np.exp(np.average(logs, weights=np.append(evidence, BORROWED_CLUSTERS)))
+    freedom = evidence + BORROWED_CLUSTERS
+    sizes = (evidence * own + BORROWED_CLUSTERS * typical) / freedom
+    sizes *= (1 + 1.2 / freedom) ** 2  # about Student's t over the normal quantile, squared
     missing, largest = np.bincount(groups, rows.missing), sizes.copy()
     np.maximum.at(largest, groups, (1 - share) * _residuals(rows, groups))
     # The upper end allows for one more burst like the largest, which a sample easily misses.
@@ -47,7 +54,8 @@ def _residuals(rows: Sampled, groups: Ints) -> Reals:
     return rows.missing - rates[groups] * rows.words
 
 
-def _burst_sizes(rows: Sampled, groups: Ints, share: float, prior: float) -> Reals:
+def _burst_sizes(rows: Sampled, groups: Ints, share: float) -> tuple[Reals, Reals]:
+    """Each group's, and how many clusters bear it out."""
     missing, residuals = np.bincount(groups, rows.missing), _residuals(rows, groups)
     count = len(missing)
     variances = np.bincount(groups, (rows.chances - share) * residuals**2)
@@ -58,13 +66,10 @@ def _burst_sizes(rows: Sampled, groups: Ints, share: float, prior: float) -> Rea
     earlier = np.append(0, sums[:-1]) * (np.diff(cells, prepend=-2) == 1)
     owners = cells // CLUSTER_SPAN
     variances += np.bincount(owners, sums * (sums - earlier), count)
-    # A group with few clusters, or few that are damaged, says little of its own spread.
     clusters = np.bincount(owners, minlength=count) + np.bincount(groups, ~drawn)
     evidence = np.minimum(clusters - 1, np.bincount(groups, rows.missing > 0))
     own = variances / np.maximum(missing, 1) * clusters / np.maximum(clusters - 1, 1)
-    sizes = (evidence * own + BORROWED_CLUSTERS * prior) / (evidence + BORROWED_CLUSTERS)
-    # Student's correction for a spread that is itself an estimate.
-    return sizes * (1 + 1.2 / (evidence + BORROWED_CLUSTERS)) ** 2
+    return own, evidence
 
 
 def _gamma(shape: Reals, normal_quantile: float) -> Reals:

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from random import Random
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,80 +17,81 @@ from hebspace_cli.shards.engine.joining import find_together
 from hebspace_cli.shards.engine.plan import Shard
 from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.engine.run import input_bytes
-from hebspace_cli.shards.engine.steps import Job, Step, bundle, read_steps, results_of
+from hebspace_cli.shards.engine.steps import (
+    Job,
+    Reader,
+    Result,
+    Step,
+    Worker,
+    bundle,
+    read_steps,
+    results_of,
+)
 from hebspace_cli.shards.engine.work import Fixed, Work
 from hebspace_cli.shards.engine.writing import Observer, RunWriter
-from hebspace_cli.shards.files.failures import errors_named, scratch_errors
+from hebspace_cli.shards.files.failures import DiskFull, errors_named, explain, scratch_errors
 from hebspace_cli.shards.formats.batches import Batch, Extract
 from hebspace_cli.shards.formats.lines import count_bytes
 from hebspace_cli.shards.review.changes import BatchEdits
 from hebspace_cli.shards.review.counting import Count, count
 from hebspace_cli.shards.review.rows import Rows
 from hebspace_cli.shards.review.tally import Tally
-from hebspace_cli.shards.scan.clusters import Draw, Drawn
+from hebspace_cli.shards.scan.clusters import Drawn
 from hebspace_cli.shards.scan.intervals import Sampled, intervals
 from hebspace_cli.shards.scan.row_groups import draw_row_groups
-from hebspace_cli.shards.scan.sample import Entrants, Sample
+from hebspace_cli.shards.scan.sample import Entrants, Sample, rows_to_read
 from hebspace_cli.shards.scan.windows import draw_windows
 
 SPOOLED_IN_MEMORY = 160 << 20
 ROWS_THAT_TELL = 100  # fewer of a shard's rows do not show that the rest lack the field too
+HEBREW_LEAD_BYTE = 0xD7
 
 
 class Findings(NamedTuple):
     total: Tally
     finished: list[Shard]
+    estimated_rows: int
     share: float  # each row's chance of being scanned
     intervals: dict[str | None, list[float]]  # of missing spaces, by group; None for all of them
     seconds: float  # that all the rows would take
 
 
-class Scanner(NamedTuple):
-    shards: Sequence[Shard]
-    work: Work
-    workers: int
-    observer: Observer
-    write_rows: Callable[[str, Rows], None] | None
+class Scanner:
+    def __init__(
+        self,
+        shards: Sequence[Shard],
+        work: Work,
+        workers: int,
+        observer: Observer,
+        write_rows: Callable[[str, Rows], None] | None,
+    ) -> None:
+        self._jobs = [Job(shard) for shard in shards]
+        self._work, self._workers, self._observer = work, workers, observer
+        self._write_rows = write_rows
+        self._seconds = self._last_result = 0.0
 
     def all(self) -> Findings:
-        jobs, clock = [Job(shard) for shard in self.shards], Stopwatch()
-
         def take(job: Job, fixed: Fixed) -> None:
-            clock.lap()
-            if self.write_rows and fixed.rows:
-                self.write_rows(job.shard.name, fixed.rows)
+            self._time(1)
+            if self._write_rows and fixed.rows:
+                self._write_rows(job.shard.name, fixed.rows)
 
-        writer = RunWriter(self.observer, log=take)
-        with OrderedPool(
-            bundle(read_steps(jobs, self.work.read), self.work.fix), self.workers
-        ) as pool:
-            self.work.fixer.load()
-            self.observer.start(input_bytes(jobs))
-            writer.write(jobs, chain.from_iterable(pool), every_field=len(jobs) == 1)
-        return Findings(writer.total, writer.finished, 1, {}, clock.seconds)
+        writer = RunWriter(self._observer, log=take)
+        with self._reading(self._work.read, self._work.fix) as results:
+            writer.write(self._jobs, results, every_field=len(self._jobs) == 1)
+        rows = writer.total.counts["rows"]
+        return Findings(writer.total, writer.finished, rows, 1, {}, self._seconds)
 
     def sample(self, size: int, seed: int) -> Findings:
-        jobs, random, reading = [Job(s) for s in self.shards], Random(seed), self.work.reading
-        wanted = rows_to_read(size)
-        lines = draw_windows(jobs, reading, wanted, random, numbered=bool(self.write_rows))
-        groups = draw_row_groups(jobs, reading, wanted, random)
-        draw = Draw(lines.readers | groups.readers, min(lines.lowest_chance, groups.lowest_chance))
-        with SpooledTemporaryFile(SPOOLED_IN_MEMORY) as spool:
-            sample = Sample(size, draw.lowest_chance, spool)
-            finished, reading_seconds = self._read(jobs, draw, sample, seed)
-            found = self._fix(jobs, finished, sample)
-        return found._replace(seconds=found.seconds + reading_seconds)
-
-    def _read(
-        self, jobs: list[Job], draw: Draw, sample: Sample, seed: int
-    ) -> tuple[set[Job], float]:
-        """Fill the sample. Returns the jobs that did not fail, and the time to read every row."""
-        numbers = {job: number for number, job in enumerate(jobs)}
+        common = self._jobs, self._work.reading, rows_to_read(size), Random(seed)
+        draws = draw_windows(*common, numbered=bool(self._write_rows)), draw_row_groups(*common)
+        readers = draws[0].readers | draws[1].readers
+        numbers = {job: number for number, job in enumerate(self._jobs)}
 
         def read(job: Job) -> Generator[Batch, None, None]:
-            if job in draw.readers:
-                return draw.readers[job]()
-            return (Drawn(**vars(batch)) for batch in self.work.read(job))
+            if job in readers:
+                return readers[job]()
+            return (Drawn(**vars(batch)) for batch in self._work.read(job))
 
         def enter(steps: list[Step]) -> Iterator[tuple[Entrants, Count, int]]:
             for job, batch, fields in steps:
@@ -98,108 +100,109 @@ class Scanner(NamedTuple):
                 entrants = Entrants.of(numbers[job], fields, extract, batch, seed)
                 yield entrants.below(sample.bar), counted, batch.progress
 
-        finished, clock, unchecked, last = set(), Stopwatch(), Count(), None
-        with OrderedPool(bundle(read_steps(jobs, read), enter), self.workers) as pool:
-            self.work.fixer.load()
-            self.observer.start(input_bytes(jobs))
-            results = chain.from_iterable(pool)
-            for job in jobs:
-                seen, progress, is_whole = Count(), 0, True
-                try:
-                    with errors_named(job.shard.label):
-                        for entrants, counted, now in results_of(job, results):
-                            with scratch_errors(None):
-                                sample.add(entrants)
-                            seen.add(counted)
-                            clock.lap(1 / entrants.chance)
-                            self.observer.advance(now - progress)
-                            progress, is_whole = now, is_whole and entrants.chance == 1
-                        tally = seen.tally()
-                        if job.source and (is_whole or tally.counts["rows"] >= ROWS_THAT_TELL):
-                            job.source.check(tally, len(jobs) == 1)
-                        elif job.source:
-                            last = job.shard, job.source
-                    unchecked.add(seen)
-                    finished.add(job)
-                except HebspaceError as error:
-                    self.observer.failed(error)
-                self.observer.advance(max(job.shard.size - progress, 0))
-                job.dropped, job.source = True, None
-        if last:  # together, the shards that gave few rows do tell
-            with errors_named(last[0].label):
-                last[1].check(unchecked.tally(), False)
-        return finished, clock.seconds
-
-    def _fix(self, jobs: list[Job], finished: set[Job], sample: Sample) -> Findings:
-        parts, share = sample.close(), sample.bar
-        steps = (
-            Step(
-                jobs[part.shard], Batch(partial(part.below, share), 0, _size(part), 0), part.fields
-            )
-            for part in parts
-            if jobs[part.shard] in finished and part.tickets.min() < share
+        with SpooledTemporaryFile(SPOOLED_IN_MEMORY) as spool:
+            sample = Sample(size, min(draw.lowest_chance for draw in draws), spool)
+            with self._reading(read, enter) as results:
+                rows = self._fill(sample, results)
+            total, bounds = self._fix(sample, set(rows))
+        finished = [job.shard for job in rows]
+        return Findings(
+            total, finished, round(sum(rows.values())), sample.bar, bounds, self._seconds
         )
 
-        def fix(steps: list[Step]) -> Iterator[tuple[Fixed, Any]]:
-            chosen = [step.batch.extract() for step in steps]
-            found = find_together(self.work.fixer, [part.extract.texts for part in chosen])
-            for step, part, edits in zip(steps, chosen, found, strict=True):
-                name = step.job.shard.name
-                batch = BatchEdits(
-                    name, part.places, part.fields, part.extract, edits, part.in_bytes
-                )
-                yield self.work.finish(step, batch), (part.clusters, part.chance)
+    @contextmanager
+    def _reading(self, read: Reader, work: Worker) -> Iterator[Iterator[Result]]:
+        with OrderedPool(bundle(read_steps(self._jobs, read), work), self._workers) as pool:
+            self._work.fixer.load()
+            self._observer.start(input_bytes(self._jobs))
+            yield chain.from_iterable(pool)
 
-        total, clock, columns, names = Count(), Stopwatch(), [], dict[str, int]()
-        with OrderedPool(bundle(steps, fix), self.workers) as pool:
+    def _fill(self, sample: Sample, results: Iterator[Result]) -> dict[Job, float]:
+        """Returns about how many rows each job has that did not fail."""
+        rows, seen_in_all, unchecked = {}, Count(), None
+        for job in self._jobs:
+            seen, progress, estimate = Count(), 0, 0.0
+            try:
+                with errors_named(job.shard.label):
+                    for entrants, counted, now in results_of(job, results):
+                        with scratch_errors(None):
+                            sample.add(entrants)
+                        seen.add(counted)
+                        estimate += counted.rows / entrants.chance
+                        # Seeking says nothing of the time to read, which is small for such files.
+                        self._time(0 if entrants.in_window else 1 / entrants.chance)
+                        self._observer.advance(now - progress)
+                        progress = now
+                    if job.source and seen.rows >= min(ROWS_THAT_TELL, estimate):
+                        job.source.check(seen.tally(), len(self._jobs) == 1)
+                    elif job.source:
+                        unchecked = job.shard, job.source
+                seen_in_all.add(seen)
+                rows[job] = estimate
+            except DiskFull:
+                raise
+            except HebspaceError as error:
+                self._observer.failed(error)
+            self._observer.advance(max(job.shard.size - progress, 0))
+            job.dropped, job.source = True, None
+        if unchecked:  # together, the shards that gave few rows do tell
+            with errors_named(unchecked[0].label):
+                unchecked[1].check(seen_in_all.tally(), False)
+        return rows
+
+    def _fix(self, sample: Sample, sound: set[Job]) -> tuple[Tally, dict[str | None, list[float]]]:
+        parts, share = sample.close(), sample.bar
+        steps = (
+            Step(self._jobs[part.shard], Batch(partial(part.below, share), 0, part.size(share), 0))
+            for part in parts
+            if self._jobs[part.shard] in sound and part.tickets.min() < share
+        )
+
+        def fix(steps: list[Step]) -> Iterator[tuple[Fixed, Entrants]]:
+            chosen = [step.batch.extract() for step in steps]
+            found = find_together(self._work.fixer, [part.extract.texts for part in chosen])
+            for step, part, edits in zip(steps, chosen, found, strict=True):
+                in_bytes = part.in_window and not self._write_rows
+                where = step.job.shard.name, part.places, part.fields
+                yield (
+                    self._work.finish(step, BatchEdits(*where, part.extract, edits, in_bytes)),
+                    part,
+                )
+
+        total, columns, names, self._last_result = Count(), [], dict[str, int](), 0
+        with OrderedPool(bundle(steps, fix), self._workers) as pool:
             for job, result in chain.from_iterable(pool):
                 if isinstance(result, Exception):
-                    with errors_named(job.shard.label):
-                        raise result
-                fixed, (clusters, chance) = result
+                    raise explain(job.shard.label, result)
+                fixed, part = result
                 total.add(fixed.counted)
-                clock.lap(1 / share)
-                rows = fixed.rows
-                if self.write_rows:
-                    self.write_rows(job.shard.name, rows)
+                self._time(1 / share)
+                if self._write_rows:
+                    self._write_rows(job.shard.name, fixed.rows)
+                rows, chances = fixed.rows, np.full(len(part.clusters), float(part.chance))
                 groups = np.array([names.setdefault(name, len(names)) for name in rows.names])
-                chances = np.full(len(clusters), float(chance))
-                columns.append((groups[rows.group], rows.words, rows.missing, clusters, chances))
+                columns.append(
+                    (groups[rows.group], rows.words, rows.missing, part.clusters, chances)
+                )
         bounds: dict[str | None, list[float]] = {}
         if columns and share < 1:
             groups, *others = map(np.concatenate, zip(*columns, strict=True))
             sampled = Sampled(*others)
             bounds = dict(zip(names, intervals(sampled, groups, share).tolist(), strict=True))
             (bounds[None],) = intervals(sampled, groups * 0, share).tolist()
-        shards = [job.shard for job in jobs if job in finished]
-        return Findings(total.tally(), shards, share, bounds, clock.seconds)
+        return total.tally(), bounds
 
-
-def rows_to_read(sample: int) -> int:
-    """More than the sample, since how many the first stage draws is a matter of chance too."""
-    return sample * 6 // 5 + 500
-
-
-class Stopwatch:
-    """The time between results, each standing for `weight` like it. The first pays for loading."""
-
-    def __init__(self) -> None:
-        self.seconds, self._last = 0.0, 0.0
-
-    def lap(self, weight: float = 1) -> None:
+    def _time(self, weight: float) -> None:
+        """Count the wait for a result `weight` times. The first, which loads code, is left out."""
         now = time.monotonic()
-        self.seconds += weight * (now - (self._last or now))
-        self._last = now
-
-
-def _size(part: Entrants) -> int:
-    return len(part.extract.texts.data) + 32 * len(part.tickets)
+        self._seconds += weight * (now - (self._last_result or now))
+        self._last_result = now
 
 
 def _unfixed(extract: Extract) -> Edits:
     """No edits. Formats ask only whether there are words, so letters stand for them."""
     words = np.zeros(len(extract.texts), np.int64)
-    words[:1] = count_bytes(extract.texts.data, 0xD7)
+    words[:1] = count_bytes(extract.texts.data, HEBREW_LEAD_BYTE)
     kinds = np.int64, np.float32, np.uint8, np.uint8, np.bool_
     positions, scores, sources, rules, removes = (np.empty(0, kind) for kind in kinds)
     return Edits(positions, scores, sources, rules, removes, words)

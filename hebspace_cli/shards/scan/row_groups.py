@@ -1,9 +1,10 @@
 """Drawing Parquet row groups, in proportion to their rows."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate
 from random import Random
 from typing import Any
 
@@ -29,11 +30,12 @@ def draw_row_groups(
     sizes = {job: found for job in jobs if (found := _group_sizes(job, reading))}
     groups = [(job, index) for job in sizes for index, rows in enumerate(sizes[job]) if rows]
     chances = group_chances([sizes[job][index] for job, index in groups], rows_wanted)
-    chosen, cluster = defaultdict(list), FIRST_CLUSTER
+    chosen: dict[Job, dict[int, tuple[float, int]]] = {job: {} for job in sizes}
+    cluster = FIRST_CLUSTER
     for place in draw_evenly(chances, random):
         job, index = groups[place]
         cluster += chances[place] < 1
-        chosen[job].append((index, chances[place], cluster if chances[place] < 1 else NO_CLUSTER))
+        chosen[job][index] = chances[place], cluster if chances[place] < 1 else NO_CLUSTER
     readers = {job: partial(_read, job, reading, chosen[job]) for job in sizes}
     return Draw(dict(readers), min(chances, default=1))
 
@@ -48,12 +50,13 @@ def _group_sizes(job: Job, reading: Reading) -> list[int]:
 
 
 def _read(
-    job: Job, reading: Reading, chosen: list[tuple[int, float, int]]
+    job: Job, reading: Reading, chosen: dict[int, tuple[float, int]]
 ) -> Generator[Batch, None, None]:
     source: Any
     if chosen:
         with open_source(job.shard.input, reading) as source:
             job.source = source
-            for index, chance, cluster in chosen:
-                for batch in source.batches([index]):
-                    yield Drawn(**vars(batch), chance=chance, clusters=cluster)
+            ends = list(accumulate(source.group_rows))
+            for batch in source.batches(chosen):
+                chance, cluster = chosen[bisect_left(ends, batch.first_row)]
+                yield Drawn(**vars(batch), chance=chance, clusters=cluster)

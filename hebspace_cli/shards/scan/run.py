@@ -95,7 +95,7 @@ def _describe(found: Findings, work: Work, shards: Sequence[Shard]) -> Stats:
         "format": stats["format"],
         **whole,
         "sampled_share": found.share,
-        "estimated_rows": round(whole["rows"] / found.share),
+        "estimated_rows": found.estimated_rows,
         **stats,
         "by": work.reading.by,
         "groups": [with_interval(group, group["name"]) for group in describe_groups(found.total)],

@@ -15,6 +15,13 @@ from hebspace_cli.shards.review.chance import Chances, lottery
 from hebspace_cli.shards.scan.clusters import Drawn
 from hebspace_cli.text.batch import Flags, Ints, Texts
 
+ROW_BYTES = 32  # besides its text
+
+
+def rows_to_read(sample: int) -> int:
+    """More than the sample, since how many the first stage draws is a matter of chance too."""
+    return sample * 6 // 5 + 500
+
 
 class Entrants(NamedTuple):
     """Rows of one shard that are in the sample unless lower tickets come."""
@@ -26,7 +33,7 @@ class Entrants(NamedTuple):
     places: Ints
     clusters: Ints
     chance: float  # of having been read
-    in_bytes: bool
+    in_window: bool
 
     @classmethod
     def of(
@@ -35,9 +42,17 @@ class Entrants(NamedTuple):
         numbers = batch.first_row + np.arange(len(extract.verdicts))
         tickets = lottery(numbers, seed, shard) * batch.chance
         tickets[extract.verdicts == BLANK] = 1
+        in_window = batch.places is not None
         places = numbers if batch.places is None else batch.places
         clusters = np.broadcast_to(batch.clusters, len(numbers))
-        return cls(shard, fields, extract, tickets, places, clusters, batch.chance, batch.in_bytes)
+        return cls(shard, fields, extract, tickets, places, clusters, batch.chance, in_window)
+
+    def size(self, bar: float) -> int:
+        """About how many bytes those below `bar` hold."""
+        return int(
+            (len(self.extract.texts.data) + ROW_BYTES * len(self.tickets))
+            * np.mean(self.tickets < bar)
+        )
 
     def below(self, bar: float) -> "Entrants":
         old, kept = self.extract, self.tickets < bar

@@ -9,25 +9,16 @@ from hebspace_cli.shards.engine.plan import Plan
 from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.names import STANDARD, is_url, is_web, without_query
 from hebspace_cli.shards.review.changes import visible
-from hebspace_cli.shards.review.stats import Stats, rate
-from hebspace_cli.shards.review.tables import counted, coverage, figure, group_lines, share, span
+from hebspace_cli.shards.review.stats import Stats
+from hebspace_cli.shards.review.tables import counted, coverage, group_lines, share, verdict
 
 UNMENDABLE = {"reversed": "reversed (in visual order)", "wrong_encoding": "in a wrong encoding"}
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def findings(stats: Stats) -> list[str]:
-    tidy = stats["settings"]["tidy"]
-    interval = f" (95% interval: {span(stats['interval'])})" if stats["interval"] else ""
-    stray = f", and {figure(rate(stats['stray'], stats['words']))} are stray" if tidy else ""
-    lines = [
-        coverage(stats),
-        "",
-        *group_lines(stats["groups"], stats["by"], tidy),
-        "",
-        f"{figure(stats['rate'])} spaces are missing per 10,000 words{interval}{stray}; "
-        f"{share(stats['affected'])} of rows are affected.",
-    ]
+    table = group_lines(stats["groups"], stats["by"], stats["settings"]["tidy"])
+    lines = [coverage(stats), "", *table, "", verdict(stats)]
     kinds = [f"{share(stats[key])} are {kind}" for key, kind in UNMENDABLE.items() if stats[key]]
     if kinds:
         lines.append(f"Of the rows, {' and '.join(kinds)}: fix cannot mend those. See --rows.")

@@ -172,7 +172,7 @@ def _read(
                 places = firsts[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
             else:
                 places = np.array(offsets)[owners] + starts[:-1] - bases[owners]
-            drawn = chance, np.array(clusters)[owners], places, not numbered
+            drawn = chance, np.array(clusters)[owners], places
             yield Drawn(partial(extract, block), first_row, len(block), offsets[-1], *drawn)
             first_row += len(owners)
 
