@@ -1,14 +1,15 @@
 """`hebspace bench`"""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from hebspace_cli.cli import training_options as shared
 from hebspace_cli.cli.options import MODEL_HELP, settings_options
-from hebspace_cli.cli.training_options import COUNT
+from hebspace_cli.cli.training_options import COUNT, take
 from hebspace_cli.errors import HebspaceError, require_extra
+from hebspace_cli.runtime.machine import usable_cores
 
 PAPER_SENTENCES = 12_000
 PICTURES = (".png", ".svg", ".pdf")
@@ -52,7 +53,13 @@ def _check_plot(_ctx: click.Context, _option: click.Parameter, path: Path | None
     help=f"Time at least N sentences, repeating the data.  [default with --gpu: {PAPER_SENTENCES}]",
 )
 @click.option("--seed", default=0, show_default=True, help="For corrupting clean text.")
-@click.option("--threads", type=COUNT, metavar="N", help="For each model.  [default: all cores]")
+@click.option(
+    "--threads",
+    type=COUNT,
+    metavar="N",
+    default=usable_cores,
+    help="For each model.  [default: all cores]",
+)
 @click.option("--sweep", is_flag=True, help="Also find each model's best F1 over all thresholds.")
 @click.option(
     "--plot",
@@ -61,21 +68,8 @@ def _check_plot(_ctx: click.Context, _option: click.Parameter, path: Path | None
     callback=_check_plot,
     help="Draw precision, recall and F1 against the threshold: .png, .svg or .pdf.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
-def command(
-    sources: Sequence[str],
-    models: Sequence[str],
-    settings: dict[str, Any],
-    baselines: Sequence[str],
-    gpu: bool,
-    limit: int | None,
-    repeat_to: int | None,
-    seed: int,
-    threads: int | None,
-    sweep: bool,
-    plot: Path | None,
-    as_json: bool,
-) -> None:
+@shared.json_option
+def command(settings: dict[str, Any], gpu: bool, plot: Path | None, **given: Any) -> None:
     """Score and time models and baselines side by side.
 
     \b
@@ -83,36 +77,29 @@ def command(
               hebspace bench --data labelled.jsonl --plot curve.png
               hebspace bench --gpu
     """
+    from hebspace_cli.evaluation.bench import systems
     from hebspace_cli.evaluation.bench.compare import compare
-    from hebspace_cli.evaluation.bench.systems import (
-        choose_systems,
-        installed_baselines,
-        paper_model,
-        working_gpu,
-    )
     from hebspace_cli.evaluation.data import load_data
     from hebspace_cli.evaluation.hardware import describe_hardware
     from hebspace_cli.evaluation.results import render
     from hebspace_cli.fixer import Fixer
-    from hebspace_cli.runtime.machine import usable_cores
 
     if gpu:
         if settings["device"] == "cpu":
             raise click.UsageError("--gpu and --device cpu contradict each other; give one")
-        settings["device"] = working_gpu(settings["device"])
-        repeat_to = repeat_to or PAPER_SENTENCES
-    named: Sequence[str | None] = sources or (None,)
-    data = [load_data(source, limit=limit, seed=seed) for source in named]
-    template = Fixer(**settings, threads=threads or usable_cores())
-    systems = choose_systems(
-        template,
-        paper_model() if gpu and not models else models,
-        baselines or installed_baselines(gpu=gpu),
+        settings["device"] = systems.working_gpu(settings["device"])
+    sample = take(given, "limit", "seed")
+    data = [load_data(source, **sample) for source in given["sources"] or [None]]
+    chosen = systems.choose_systems(
+        Fixer(**settings, threads=given["threads"]),
+        given["models"] or (systems.paper_model() if gpu else ()),
+        given["baselines"] or systems.installed_baselines(gpu=gpu),
         both_modes=gpu,
     )
-    comparisons = compare(systems, data, repeat_to=repeat_to or 0, curves=sweep or bool(plot))
-    hardware = describe_hardware(template.threads, (system.device for system in systems))
-    click.echo(render(comparisons, hardware, as_json))
+    repeat_to = given["repeat_to"] or PAPER_SENTENCES * gpu
+    comparisons = compare(chosen, data, repeat_to=repeat_to, curves=given["sweep"] or bool(plot))
+    hardware = describe_hardware(given["threads"], (system.device for system in chosen))
+    click.echo(render(comparisons, hardware, given["as_json"]))
     if plot:
         from hebspace_cli.evaluation.bench.plot import plot_curves
 

@@ -5,14 +5,8 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.training_options import (
-    COUNT,
-    RATE,
-    SEED,
-    device_batch_option,
-    precision_option,
-    require_training,
-)
+from hebspace_cli.cli import training_options as shared
+from hebspace_cli.cli.training_options import COUNT, RATE, SEED, take
 
 TASKS = ("bmc", "nemo", "smcd")
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -58,19 +52,11 @@ def parse_caps(ctx: click.Context, option: click.Parameter, caps: tuple[str]) ->
 @click.option("--seed", type=SEED, default=42, help="The seed of the grid search.")
 @click.option("--seeds", type=COUNT, default=1, help="Train the chosen cell with this many seeds.")
 @click.option("--freeze-embeddings", is_flag=True, help="Do not train the token embeddings.")
-@precision_option
-@device_batch_option
+@shared.precision_option
+@shared.device_batch_option
 @click.option("--save-ner", type=FOLDER, help="Save the best NER model here, for fix --ner-model.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
-def command(
-    models: tuple[str],
-    output: Path,
-    data: Path | None,
-    tasks: tuple[str],
-    save_ner: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+@shared.json_option
+def command(models: tuple[str], tasks: tuple[str], as_json: bool, **options: Any) -> None:
     """Score encoders on Hebrew NER and sentiment, as the HalleluBERT paper does.
 
     Each MODEL is a hub id or a folder. Run the same command again to resume: finished grid cells
@@ -79,13 +65,14 @@ def command(
     \b
     Example: hebspace eval-encoder HalleluBERT/HalleluBERT_base --task bmc --seeds 3
     """
-    require_training("seqeval", "pooch")
+    shared.require_training("seqeval", "pooch")
     from hebspace_cli.evaluation.encoders.grid import Grid, evaluate
     from hebspace_cli.evaluation.encoders.report import render
     from hebspace_cli.evaluation.output import to_json
     from hebspace_cli.training.runs import is_main
 
+    folders = take(options, "output", "data", "save_ner")
     grid = Grid(tasks=[task for task in TASKS if task in tasks], **options)
-    report = evaluate(models, grid, output, data, save_ner)
+    report = evaluate(models, grid, **folders)
     if is_main():
         click.echo((to_json if as_json else render)(report))

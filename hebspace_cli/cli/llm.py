@@ -1,23 +1,14 @@
 """`hebspace llm`: the space paper's language-model baselines."""
 
 import json
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
+from hebspace_cli.cli import training_options as shared
 from hebspace_cli.cli.reading_options import reading_options
-from hebspace_cli.cli.training_options import (
-    COUNT,
-    RATE,
-    SEED,
-    TEXT,
-    FiniteRange,
-    precision_option,
-    refuse_options,
-    require_training,
-)
+from hebspace_cli.cli.training_options import COUNT, RATE, SEED, TEXT, FiniteRange, take
 from hebspace_cli.errors import require_extra
 
 # Appendix C's rate is for training every weight; adapters start at zero and need a far higher one.
@@ -66,35 +57,26 @@ def command() -> None:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A DeepSpeed configuration, to shard a full fine-tuning over GPUs.",
 )
-@precision_option
+@shared.precision_option
 @click.option("--seed", type=SEED, default=42, help="Decides the sample, corruption and order.")
-def train(
-    texts: tuple[str, ...],
-    reading: Any,
-    output: Path,
-    lora: bool,
-    device_batch_size: int,
-    precision: str,
-    deepspeed: Path | None,
-    **recipe: Any,
-) -> None:
+def train(texts: tuple[str], reading: Any, output: Path, lora: bool, **recipe: Any) -> None:
     """Fine-tune a decoder to restore spaces, on clean text. Repeat the command to resume.
 
     \b
     Example: hebspace llm train clean.txt --base dicta-il/dictalm2.0 --lora -o my-decoder
     """
     if lora:
-        refuse_options(["deepspeed"], "does not go with --lora")
+        shared.refuse_options(["deepspeed"], "does not go with --lora")
     else:
-        refuse_options(["lora_rank"], "needs --lora")
+        shared.refuse_options(["lora_rank"], "needs --lora")
         recipe["lora_rank"] = None
     recipe["learning_rate"] = recipe["learning_rate"] or (LORA_RATE if lora else FULL_RATE)
-    require_training("regex", *["peft"] * lora, extra="llm")
+    shared.require_training("regex", *["peft"] * lora, extra="llm")
     from hebspace_cli.llm.finetune import Recipe, finetune
     from hebspace_cli.training.runs import is_main
 
-    hardware = {"precision": precision, "device_batch_size": device_batch_size}
-    figures = finetune(texts, reading, Recipe(**recipe), output, deepspeed, **hardware)
+    run = take(recipe, "deepspeed", *shared.HARDWARE)
+    figures = finetune(texts, reading, Recipe(**recipe), output, **run)
     if is_main():
         summary = "{examples:,} sentences, {corrupted:,} corrupted, last loss {loss:.4g}"
         click.echo(f"{output}: {summary.format(**figures)}", err=True)
@@ -142,11 +124,11 @@ def _json_object(_ctx: click.Context, _option: click.Parameter, text: str | None
     type=click.Choice(list(DECODINGS)),
     help="Guided can only copy or add a space.  [default: both; with --endpoint, free]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@shared.json_option
 @click.option("--answers", type=Path, metavar="FILE", help="Keep every answer in a new JSONL file.")
 @click.option("--batch-size", type=COUNT, default=16, help="Local: rows decoded at once.")
 @click.option("--device", default="auto", metavar="auto|cpu|cuda[:N]", help="Local: where it runs.")
-@precision_option
+@shared.precision_option
 @click.option(
     "--concurrency", type=click.IntRange(1, 1000), default=8, help="Endpoint: requests at once."
 )
@@ -164,16 +146,7 @@ def _json_object(_ctx: click.Context, _option: click.Parameter, text: str | None
     help="Endpoint: fields to set in each request; null removes one.",
 )
 def bench(
-    name: str,
-    endpoint: str | None,
-    data: str | None,
-    limit: int | None,
-    seed: int,
-    style: str | None,
-    decoding: str | None,
-    as_json: bool,
-    answers: Path | None,
-    **options: Any,
+    name: str, endpoint: str | None, style: str | None, as_json: bool, **options: Any
 ) -> None:
     """Score a local decoder, or a model behind an OpenAI-compatible server.
 
@@ -183,19 +156,19 @@ def bench(
     """
     remote = endpoint is not None
     if remote:
-        refuse_options(LOCAL_OPTIONS, "does not go with --endpoint")
+        shared.refuse_options(LOCAL_OPTIONS, "does not go with --endpoint")
         require_extra("llm", "openai", "regex")
     else:
-        refuse_options(ENDPOINT_OPTIONS, "needs --endpoint")
-        require_training("regex", extra="llm")
+        shared.refuse_options(ENDPOINT_OPTIONS, "needs --endpoint")
+        shared.require_training("regex", extra="llm")
     chat = style == "prompt" if style else remote
-    passes = DECODINGS[decoding or ("free" if remote else "both")]
+    passes = DECODINGS[options["decoding"] or ("free" if remote else "both")]
     from hebspace_cli.evaluation.data import load_data
     from hebspace_cli.evaluation.results import Comparison, render
     from hebspace_cli.llm.bench import answers_file, check_complete, run_trials
 
-    dataset = load_data(data, limit=limit, seed=seed)
-    with answers_file(answers) if answers else nullcontext() as file:
+    dataset = load_data(options["data"], **take(options, "limit", "seed"))
+    with answers_file(options["answers"]) as file:
         model = _open_model(name, endpoint, chat, any(passes), options)
         trials = list(run_trials(model, name, dataset.pairs, passes, file))
     if results := [trial.result() for trial in trials if trial.spaces]:
@@ -207,7 +180,7 @@ def _open_model(name: str, url: str | None, chat: bool, guided: bool, options: A
     if url is not None:
         from hebspace_cli.llm.endpoint import Endpoint
 
-        return Endpoint(url, name, chat, **{key: options[key] for key in ENDPOINT_OPTIONS})
+        return Endpoint(url, name, chat, **take(options, *ENDPOINT_OPTIONS))
     from hebspace_cli.llm.local import LocalModel
 
-    return LocalModel(name, chat, guided, **{key: options[key] for key in LOCAL_OPTIONS})
+    return LocalModel(name, chat, guided, **take(options, *LOCAL_OPTIONS))

@@ -5,17 +5,9 @@ from typing import Any
 
 import click
 
+from hebspace_cli.cli import training_options as shared
 from hebspace_cli.cli.reading_options import reading_options
-from hebspace_cli.cli.training_options import (
-    COUNT,
-    RATE,
-    SEED,
-    TEXT,
-    FiniteRange,
-    device_batch_option,
-    precision_option,
-    require_training,
-)
+from hebspace_cli.cli.training_options import COUNT, RATE, SEED, TEXT, FiniteRange, take
 
 
 @click.command(context_settings={"show_default": True})
@@ -43,8 +35,8 @@ from hebspace_cli.cli.training_options import (
 @click.option("--vocab-size", type=click.IntRange(min=8), help="Most entries in the vocabulary.")
 @click.option("--eval-every", type=COUNT, help="Steps between validations and checkpoints.")
 @click.option("--seed", type=SEED, default=42, help="Sets the weights, the order and the masks.")
-@precision_option
-@device_batch_option
+@shared.precision_option
+@shared.device_batch_option
 def command(
     texts: tuple[str], output: Path, hub_sets: tuple[str], reading: Any, **options: Any
 ) -> None:
@@ -58,16 +50,14 @@ def command(
     """
     if not texts and not hub_sets:
         raise click.UsageError("give a TEXT or a --dataset to train on")
-    require_training("datasets")
+    shared.require_training("datasets")
     from hebspace_cli.training.pretraining.documents import Corpus, training_shards
     from hebspace_cli.training.pretraining.masked_lm import pretrain
     from hebspace_cli.training.pretraining.recipes import choose_recipe
     from hebspace_cli.training.runs import is_main
 
     corpus = Corpus(list(training_shards(texts, reading, output)), hub_sets, reading)
-    run = {
-        key: options.pop(key) for key in ("seed", "precision", "device_batch_size", "eval_every")
-    }
+    run = take(options, "eval_every", *shared.HARDWARE)
     metrics = pretrain(corpus, choose_recipe(**options), output, **run)
     if is_main():
         click.echo(

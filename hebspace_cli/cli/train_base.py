@@ -6,16 +6,8 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.training_options import (
-    COUNT,
-    RATE,
-    FiniteRange,
-    device_batch_option,
-    flag,
-    precision_option,
-    refuse_options,
-    require_training,
-)
+from hebspace_cli.cli import training_options as shared
+from hebspace_cli.cli.training_options import COUNT, RATE, FiniteRange, take
 
 # The paper's settings: each option's type, default and help.
 SETTINGS: dict[str, tuple[click.ParamType, Any, str]] = {
@@ -29,10 +21,10 @@ SETTINGS: dict[str, tuple[click.ParamType, Any, str]] = {
 
 
 def base_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    command = precision_option(device_batch_option(command))
+    command = shared.precision_option(shared.device_batch_option(command))
     for name, (kind, default, text) in reversed(SETTINGS.items()):
         described = {"type": kind, "default": default, "help": f"With --base: {text}"}
-        command = click.option(flag(name), show_default=True, **described)(command)
+        command = click.option(shared.flag(name), show_default=True, **described)(command)
     return click.option(
         "--base",
         metavar="MODEL",
@@ -41,7 +33,7 @@ def base_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def refuse_base_options() -> None:
-    refuse_options([*SETTINGS, "precision", "device_batch_size"], "needs --base")
+    shared.refuse_options([*SETTINGS, *shared.HARDWARE], "needs --base")
 
 
 def run_base(
@@ -55,11 +47,11 @@ def run_base(
     from hebspace_cli.shards.formats.batches import Reading
 
     texts, reading = list(map(str, texts)), reading or Reading()
-    require_training("onnx", "onnxscript")
+    shared.require_training("onnx", "onnxscript")
     from hebspace_cli.training.runs import is_main
     from hebspace_cli.training.space_finetune import Recipe, fine_tune
 
-    hardware = {name: options.pop(name) for name in ("precision", "device_batch_size")}
+    hardware = take(options, *shared.HARDWARE)
     metrics = fine_tune(texts, reading, Recipe(seed=seed, **options), output, calibrate, **hardware)
     if is_main():
         click.echo(

@@ -32,7 +32,9 @@ COUNT = click.IntRange(min=1)
 RATE = FiniteRange(min=0, min_open=True)
 SEED = click.IntRange(0, 2**31)
 TEXT = _input_name  # a file, folder, glob or URL
+HARDWARE = ("precision", "device_batch_size")  # a run may resume with others
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 precision_option = click.option(
     "--precision",
     type=click.Choice(["auto", "bf16", "fp32"]),
@@ -49,6 +51,10 @@ device_batch_option = click.option(
 
 def require_training(*more: str, extra: str = "train") -> None:
     require_extra(extra, "torch", "transformers", "accelerate", "matplotlib", *more)
+
+
+def take(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names}
 
 
 def flag(name: str) -> str:

@@ -138,8 +138,11 @@ def check_complete(trials: Sequence[Trial]) -> None:
 
 
 @contextmanager
-def answers_file(path: Path) -> Iterator[TextIO]:
+def answers_file(path: Path | None) -> Iterator[TextIO | None]:
     """Opened before any request, so that a wrong path costs nothing."""
+    if path is None:
+        yield None
+        return
     try:
         # For a lone surrogate, `backslashreplace` writes exactly its JSON escape.
         file = path.open("x", encoding="utf-8", errors="backslashreplace")

@@ -69,10 +69,7 @@ def finetune(
     # Before the model loads, which is when DeepSpeed's third stage shards it.
     arguments = runs.arguments(
         run,
-        seed=recipe.seed,
-        batch_size=recipe.batch_size,
         num_train_epochs=recipe.epochs,
-        learning_rate=recipe.learning_rate,
         warmup_steps=0.03,
         optim=OPTIMIZERS[recipe.optimizer],
         deepspeed=deepspeed and str(deepspeed),
@@ -84,10 +81,7 @@ def finetune(
     if recipe.lora_rank:
         model = _with_lora(model, recipe.lora_rank)
     collator = DataCollatorForSeq2Seq(decoder.tokenizer)
-    trainer = runs.make_trainer(
-        run, model, arguments, train_dataset=examples, data_collator=collator
-    )
-    runs.train(run, trainer)
+    trainer = runs.train(run, model, arguments, train_dataset=examples, data_collator=collator)
 
     if recipe.lora_rank:  # merged, so that a server or a quantizer loads it like any model
         trainer.model = model.merge_and_unload()

@@ -2,8 +2,7 @@
 
 run = open_run(folder, settings)
 if not run.finished:
-    trainer = make_trainer(run, model, arguments(run, seed=42, batch_size=16), ...)
-    train(run, trainer)
+    trainer = train(run, model, arguments(run, "auto", None), train_dataset=...)
     save(run, trainer)
     finish(run, trainer, metrics)
 """
@@ -120,28 +119,22 @@ def uses_bf16(precision: str) -> bool:
     return on_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def arguments(
-    run: Run,
-    *,
-    seed: int,
-    batch_size: int,
-    device_batch_size: int | None = None,
-    precision: str = "auto",
-    **overrides: Any,
-) -> TrainingArguments:
-    """`batch_size` counts an update's examples over all devices, so recipes hold on any machine."""
+def arguments(run: Run, precision: str, device_batch_size: int | None, **overrides: Any) -> Any:
+    """Trainer's arguments, with the seed, batch size and learning rate of the run's settings."""
+    settings = run.settings
+    batch_size = settings["batch_size"]  # over all devices, so that recipes hold on any machine
     share, uneven = divmod(batch_size, processes().num_processes)
     if uneven:
         raise HebspaceError(
             f"a batch of {batch_size} does not divide among {processes().num_processes} "
             "processes; change --batch-size or the number of processes"
         )
-    micro_batch = max(
-        n for n in range(1, min(share, device_batch_size or share) + 1) if share % n == 0
-    )
+    most = min(share, device_batch_size or share)
+    micro_batch = max(size for size in range(1, most + 1) if share % size == 0)
     defaults = {
         "output_dir": str(run.checkpoints),
-        "seed": seed,
+        "seed": settings["seed"],
+        "learning_rate": settings["learning_rate"],
         "per_device_train_batch_size": micro_batch,
         "per_device_eval_batch_size": micro_batch,
         "gradient_accumulation_steps": share // micro_batch,
@@ -188,16 +181,11 @@ class RunTrainer(Trainer):
         Path(output_dir or self.args.output_dir, "training_args.bin").unlink(missing_ok=True)
 
 
-def make_trainer(run: Run, model: Any, args: TrainingArguments, **parts: Any) -> Trainer:
-    """A Trainer that reports on standard error alone. `parts` are Trainer's own arguments."""
+def train(run: Run, model: Any, args: TrainingArguments, **parts: Any) -> Trainer:
+    """Train from the last whole checkpoint, if there is one. `parts` are Trainer's arguments."""
     trainer = RunTrainer(model=model, args=args, **parts)
-    trainer.remove_callback(PrinterCallback)
+    trainer.remove_callback(PrinterCallback)  # it prints to standard output
     trainer.add_callback(Progress(run.folder))
-    return trainer
-
-
-def train(run: Run, trainer: Trainer) -> None:
-    """Train from the last whole checkpoint, if there is one."""
     checkpoint = run.last_checkpoint
     if checkpoint and is_main():
         log.info("Resuming from %s", checkpoint)
@@ -205,6 +193,7 @@ def train(run: Run, trainer: Trainer) -> None:
         trainer.train(resume_from_checkpoint=checkpoint)
     except torch.OutOfMemoryError:
         raise HebspaceError("the GPU ran out of memory; lower --device-batch-size") from None
+    return trainer
 
 
 def save(run: Run, trainer: Trainer) -> None:

@@ -128,21 +128,12 @@ def _train(
     warmup = recipe.warmup_steps
     if warmup is None:
         warmup = PAPER_WARMUP * min(steps, PAPER_STEPS) // PAPER_STEPS
-    args = runs.arguments(
-        run,
-        seed=recipe.seed,
-        batch_size=recipe.batch_size,
-        num_train_epochs=recipe.epochs,
-        learning_rate=recipe.learning_rate,
-        warmup_steps=warmup,
-        eval_strategy="steps",
-        eval_steps=0.2,
-        **hardware,
-    )
+    schedule = {"num_train_epochs": recipe.epochs, "warmup_steps": warmup}
+    args = runs.arguments(run, **hardware, **schedule, eval_strategy="steps", eval_steps=0.2)
     transformers.set_seed(recipe.seed)  # the new head's weights
     # No processing_class: Trainer would put its padding id in the config, from which RoBERTa
     # numbers its positions. The collator's tokenizer is saved all the same.
-    trainer = runs.make_trainer(
+    trainer = runs.train(
         run,
         encoder.model(transformers.AutoModelForTokenClassification, LABELS),
         args,
@@ -153,7 +144,6 @@ def _train(
         preprocess_logits_for_metrics=lambda logits, _: logits.float().softmax(-1)[..., 1],
         compute_metrics=_accuracy,
     )
-    runs.train(run, trainer)
     runs.save(run, trainer)
     with runs.main_only() as main:
         if main:

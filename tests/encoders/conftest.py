@@ -102,21 +102,21 @@ def bpe_model(invoke, toy_text):
 
 @pytest.fixture(scope="session")
 def toy_benchmarks(tmp_path_factory):
-    from hebspace_cli.evaluation.encoders.sources import SOURCES
+    from hebspace_cli.evaluation.encoders.sources import REGISTRY
 
     rng = random.Random(1)
     folder = tmp_path_factory.mktemp("benchmarks")
-    for task, source in SOURCES.items():
-        (folder / task).mkdir()
-        for name, count in zip(source.files, (96, 24, 30), strict=True):
-            with (folder / task / name).open("w", encoding="utf-8", newline="") as file:
-                if task == "smcd":
-                    labels = [number % 3 for number in range(count)]
-                    rows = [(f"{rng.choice(THINGS)} {VERDICTS[n]}", n) for n in labels]
-                    csv.writer(file, delimiter="\t").writerows([("comment", "label"), *rows])
-                else:
-                    for _ in range(count):
-                        file.writelines([*(f"{w} {label}\n" for w, label in sentence(rng)), "\n"])
+    names = [line.split()[0] for line in REGISTRY.read_text().splitlines()[1:]]
+    for name, count in zip(names, (96, 24, 30) * 3, strict=True):
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+            if name.startswith("smcd"):
+                labels = [number % 3 for number in range(count)]
+                rows = [(f"{rng.choice(THINGS)} {VERDICTS[n]}", n) for n in labels]
+                csv.writer(file, delimiter="\t").writerows([("comment", "label"), *rows])
+            else:
+                for _ in range(count):
+                    file.writelines([*(f"{w} {label}\n" for w, label in sentence(rng)), "\n"])
     return folder
 
 

@@ -1,7 +1,6 @@
 import hashlib
 import random
 import threading
-from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -103,15 +102,14 @@ def test_the_average_is_over_tasks_and_needs_all_of_them():
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     """The one file of a repository on a loopback server, which the BMC source is pointed at."""
-    source = replace(sources.SOURCES["bmc"], files={"a": hashlib.sha256(b"a O").hexdigest()})
-    path = tmp_path / source.repository / source.commit / source.folder / "a"
-    path.parent.mkdir(parents=True)
+    path, registry = tmp_path / "a", tmp_path / "registry.txt"
     path.write_bytes(b"a O")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setitem(sources.SOURCES, "bmc", source)
-        monkeypatch.setattr(sources, "HOST", f"http://127.0.0.1:{server.server_port}")
+        url = f"http://127.0.0.1:{server.server_port}/a"
+        registry.write_text(f"bmc/a {hashlib.sha256(b'a O').hexdigest()} {url}")
+        monkeypatch.setattr(sources, "REGISTRY", registry)
         monkeypatch.setenv("HEBSPACE_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield path

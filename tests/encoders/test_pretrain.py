@@ -107,7 +107,7 @@ def test_documents_are_shuffled_and_validation_is_unseen(tmp_path):
     text = tmp_path / "numbers.txt"
     text.write_text("\n\n".join(map(str, range(300))))
     recipe = choose_recipe("char", "small", max_length=1000)
-    prepare(corpus(text), recipe, 42, tmp_path / "out")
+    prepare(corpus(text), recipe, tmp_path / "out")
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path / "out")
     train, validation = (
         [
@@ -189,7 +189,7 @@ def test_every_training_command_takes_what_fix_takes(invoke, tmp_path, monkeypat
         seen.append([train_dataset[at]["input_ids"] for at in range(len(train_dataset))])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(runs, "make_trainer", note)
+    monkeypatch.setattr(runs, "train", note)
     start = [*command.split(), *(BRIEF if command == "pretrain" else ["--base", base])]
     for number, inputs in enumerate(
         [

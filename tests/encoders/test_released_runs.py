@@ -53,7 +53,7 @@ def test_new_runs_lose_any_space_and_a_begun_one_goes_on_as_it_began(invoke, mon
             seen.extend("".join(data_collator.tokenizer.convert_ids_to_tokens(i)) for i in ids)
             raise KeyboardInterrupt
 
-        monkeypatch.setattr(runs, "make_trainer", note)
+        monkeypatch.setattr(runs, "train", note)
         invoke(*command.split(), ok=False)
         return "".join(seen).count(","), "".join(seen).count(", ")
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import chain, cycle
 
 from hebspace_cli.evaluation.bench.systems import System
@@ -63,12 +63,7 @@ def _repeated(pairs: list[Pair], sentences: int) -> list[Pair]:
 
 
 def _pooled(results: Sequence[Result]) -> Result:
-    speeds = [result.speed for result in results]
-    speed = Speed(
-        sum(each.seconds for each in speeds),
-        sum(each.sentences for each in speeds),
-        sum(each.megabytes for each in speeds),
-    )
+    speed = Speed(*map(sum, zip(*(astuple(result.speed) for result in results), strict=True)))
     return replace(results[0], score=pool([result.score for result in results]), speed=speed)
 
 

@@ -1,7 +1,7 @@
 """The systems that `bench` compares, each loaded only when its turn comes."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
@@ -22,15 +22,8 @@ Find = Callable[[Sequence[str]], list[list[Edit]]]
 
 TORCH_NAMES = {"pipeline": "pipeline", "torch": "batched torch"}
 # What the paper's system has none of.
-RAW: dict[str, Any] = {
-    "raw": True,
-    "tidy": False,
-    "ner_model": None,
-    "judge": None,
-    "keep": (),
-    "skip_rules": (),
-    "protect": (),
-}
+RAW: dict[str, Any] = {"raw": True, "tidy": False, "ner_model": None, "judge": None}
+RAW |= {"keep": (), "skip_rules": (), "protect": ()}
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +38,8 @@ class System:
 
 
 def installed_baselines(*, gpu: bool) -> list[str]:
-    needs = {name: (name, "wordfreq") for name in SPLITTERS} | {
-        "pipeline": ("torch", "transformers")
-    }
-    if gpu:
-        needs["torch"] = needs["pipeline"]
+    needs = {name: (name, "wordfreq") for name in SPLITTERS}
+    needs |= {name: ("torch", "transformers") for name in TORCH_NAMES if gpu or name == "pipeline"}
     return [name for name, modules in needs.items() if all(map(find_spec, modules))]
 
 
@@ -88,12 +78,12 @@ def choose_systems(
             continue
         fixer = replace(template, model=model)
         fixer = replace(fixer, device=_device_of(replace(fixer, **RAW)))
-        peers = list(_torch_baselines(label, folder, fixer, baselines))
-        against = next((peer.name for peer in peers if peer.against is None), None)
+        peers = _torch_baselines(label, folder, fixer, baselines)
         ours = _judged_and_not(label, fixer) if both_modes or not fixer.raw else []
         if both_modes or fixer.raw:
             ours.append(_hebspace(f"{label} --raw", replace(fixer, **RAW)))
-        systems += [replace(system, against=against) for system in ours] + peers
+        first = peers[0].name if peers else None
+        systems += [replace(s, against=None if s.name == first else first) for s in ours + peers]
     for name in filter(baselines.__contains__, SPLITTERS):
         require_extra("bench", name, "wordfreq")
         systems.append(System(name, "cpu", partial(_load_dictionary, name)))
@@ -138,17 +128,17 @@ def _load_dictionary(name: str) -> Find:
 
 def _torch_baselines(
     label: str, folder: ModelFolder, fixer: Fixer, baselines: Collection[str]
-) -> Iterator[System]:
+) -> list[System]:
     kinds = list(filter(baselines.__contains__, TORCH_NAMES))
     if not kinds:
-        return
+        return []
     model = str(fixer.model)
     # An exported folder has no torch weights, but remembers a hub id.
     exported = Path(model).is_dir() and not (Path(model) / "config.json").is_file()
     source = folder.name if exported else model
     if exported and "/" not in source:
         log.warning("%s has no torch weights, so its torch baselines are left out.", model)
-        return
+        return []
     require_extra("train", "torch", "transformers")
     import torch
 
@@ -157,7 +147,7 @@ def _torch_baselines(
     device = _device_label(fixer.device)
     if device != "cpu" and not torch.cuda.is_available():
         log.warning("This build of torch has no CUDA, so the torch baselines are left out.")
-        return
+        return []
     torch.set_num_threads(fixer.threads)
     threshold = hub.PAPER_THRESHOLD if fixer.threshold is None else fixer.threshold
     scorers = {"pipeline": torch_baselines.pipeline_scorer, "torch": torch_baselines.batched_scorer}
@@ -166,8 +156,4 @@ def _torch_baselines(
         scorer = scorers[kind](source, device)
         return partial(torch_baselines.find_edits, scorer, threshold=threshold)
 
-    names = [f"{label}, {TORCH_NAMES[kind]}" for kind in kinds]
-    for kind, name in zip(kinds, names, strict=True):
-        yield System(
-            name, device, partial(load, kind), against=names[0] if name != names[0] else None
-        )
+    return [System(f"{label}, {TORCH_NAMES[kind]}", device, partial(load, kind)) for kind in kinds]

@@ -8,11 +8,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import seqeval.metrics
 import sklearn.metrics
-import transformers
+import transformers as hf
 
 from hebspace_cli.evaluation.encoders.encoding import encode
 from hebspace_cli.evaluation.encoders.tasks import Example, Task
@@ -22,6 +21,11 @@ from hebspace_cli.training.pretrained import Encoder
 WARMUP = 0.1
 PREDICTIONS = "test-predictions.json"
 WEIGHTS = "model"
+# By whether the task tags entities.
+HEADS = {
+    True: (hf.AutoModelForTokenClassification, hf.DataCollatorForTokenClassification),
+    False: (hf.AutoModelForSequenceClassification, hf.DataCollatorWithPadding),
+}
 log = logging.getLogger(__name__)
 
 
@@ -71,11 +75,8 @@ def fine_tune(
     steps = cell.epochs * math.ceil(len(train.rows) / cell.batch_size)
     args = runs.arguments(
         run,
-        seed=cell.seed,
-        batch_size=cell.batch_size,
-        device_batch_size=device_batch_size,
-        precision=cell.precision,
-        learning_rate=cell.learning_rate,
+        cell.precision,
+        device_batch_size,
         max_steps=min(steps, cell.max_steps or steps),
         warmup_steps=WARMUP,
         # Random batches. One that is split is split by length, which saves padding.
@@ -85,25 +86,24 @@ def fine_tune(
         load_best_model_at_end=True,
         metric_for_best_model="f1",
     )
-    if task.tags_entities:
-        collator = transformers.DataCollatorForTokenClassification(encoder.tokenizer)
-    else:
-        collator = transformers.DataCollatorWithPadding(encoder.tokenizer)
-    trainer = runs.make_trainer(
+    head, collator = HEADS[task.tags_entities]
+    hf.set_seed(cell.seed)  # the new head's weights
+    model = encoder.model(head, task.labels)
+    model.get_input_embeddings().requires_grad_(not cell.freeze_embeddings)
+    trainer = runs.train(
         run,
-        _new_model(encoder, task, cell),
+        model,
         args,
         train_dataset=train.rows,
         eval_dataset=validation.rows,
-        data_collator=collator,
+        data_collator=collator(encoder.tokenizer),
         compute_loss_func=runs.label_loss,
         preprocess_logits_for_metrics=lambda logits, _: logits.argmax(-1),
         compute_metrics=lambda result: {
             "f1": score(task, task.validation, validation.decode(result.predictions))
         },
-        callbacks=[transformers.EarlyStoppingCallback(cell.patience)],
+        callbacks=[hf.EarlyStoppingCallback(cell.patience)],
     )
-    runs.train(run, trainer)
 
     trainer.compute_metrics = None
     predicted = test.decode(trainer.predict(test.rows).predictions)
@@ -118,13 +118,3 @@ def fine_tune(
 
 def score_on_test(run: runs.Run, task: Task) -> float:
     return score(task, task.test, [row.split() for row in runs.read_json(run.folder / PREDICTIONS)])
-
-
-def _new_model(encoder: Encoder, task: Task, cell: Cell) -> Any:
-    transformers.set_seed(cell.seed)  # the new head's weights
-    if task.tags_entities:
-        model = encoder.model(transformers.AutoModelForTokenClassification, task.labels)
-    else:
-        model = encoder.model(transformers.AutoModelForSequenceClassification, task.labels)
-    model.get_input_embeddings().requires_grad_(not cell.freeze_embeddings)
-    return model

@@ -7,14 +7,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.evaluation.encoders.cell import (
-    WEIGHTS,
-    Cell,
-    fine_tune,
-    open_cell,
-    score_on_test,
-)
+from hebspace_cli.evaluation.encoders import cell as cells
+from hebspace_cli.evaluation.encoders.cell import WEIGHTS, Cell
 from hebspace_cli.evaluation.encoders.encoding import length_statistics
 from hebspace_cli.evaluation.encoders.report import averages, render, summarise
 from hebspace_cli.evaluation.encoders.tasks import ENTITY_TASKS, Task, load_task
@@ -39,19 +36,14 @@ class Grid:
     device_batch_size: int | None
 
     def cells(self, encoder: Encoder, task: Task) -> list[Cell]:
+        shared = asdict(self) | {
+            "max_steps": self.max_steps.get(task.name),
+            "max_length": min(self.max_length, encoder.positions),
+            "precision": "bf16" if runs.uses_bf16(self.precision) else "fp32",
+        }
         return [
-            Cell(
-                batch_size,
-                learning_rate,
-                self.seed,
-                self.epochs,
-                self.patience,
-                self.max_steps.get(task.name),
-                min(self.max_length, encoder.positions),
-                self.freeze_embeddings,
-                "bf16" if runs.uses_bf16(self.precision) else "fp32",
-            )
-            for batch_size, learning_rate in product(self.batch_sizes, self.learning_rates)
+            msgspec.convert(shared | {"batch_size": size, "learning_rate": rate}, Cell)
+            for size, rate in product(self.batch_sizes, self.learning_rates)
         ]
 
 
@@ -84,9 +76,9 @@ def evaluate(
 
 def _search(encoder: Encoder, task: Task, grid: Grid, output: Path) -> dict[str, Any]:
     def finished(cell: Cell) -> runs.Run:
-        run = open_cell(output, encoder, task, cell)
+        run = cells.open_cell(output, encoder, task, cell)
         if not run.finished:
-            fine_tune(run, encoder, task, cell, grid.device_batch_size)
+            cells.fine_tune(run, encoder, task, cell, grid.device_batch_size)
         return run
 
     tried: dict[Cell, runs.Run] = {}
@@ -97,7 +89,7 @@ def _search(encoder: Encoder, task: Task, grid: Grid, output: Path) -> dict[str,
     repeats = [finished(replace(best, seed=best.seed + n)) for n in range(1, grid.seeds)]
     _drop_weights(repeats)
 
-    tests = [score_on_test(run, task) for run in (tried[best], *repeats)]
+    tests = [cells.score_on_test(run, task) for run in (tried[best], *repeats)]
     return {
         **summarise(tests),
         "validation": tried[best].metrics["validation"],
@@ -112,11 +104,7 @@ def _search(encoder: Encoder, task: Task, grid: Grid, output: Path) -> dict[str,
             }
             for cell, run in tried.items()
         ],
-        "examples": {
-            "train": len(task.train),
-            "validation": len(task.validation),
-            "test": len(task.test),
-        },
+        "examples": {split: len(getattr(task, split)) for split in ("train", "validation", "test")},
         "lengths": length_statistics(task, encoder.tokenizer, best.max_length),
     }
 
@@ -142,9 +130,9 @@ def _task_to_save(grid: Grid, target: Path) -> str:
 def _save_weights(
     encoder: Encoder, task: Task, cell: Cell, grid: Grid, output: Path, target: Path
 ) -> None:
-    run = open_cell(output, encoder, task, cell)
+    run = cells.open_cell(output, encoder, task, cell)
     if not (run.folder / WEIGHTS).is_dir():  # it lost in a wider grid
-        fine_tune(run, encoder, task, cell, grid.device_batch_size)
+        cells.fine_tune(run, encoder, task, cell, grid.device_batch_size)
     with runs.main_only() as main:
         if main:
             runs.write_json(target / runs.SETTINGS, run.settings)

@@ -24,11 +24,9 @@ def pretrain(
     corpus: Corpus,
     recipe: Recipe,
     output: Path,
-    *,
-    seed: int,
+    eval_every: int | None,
     precision: str,
     device_batch_size: int | None,
-    eval_every: int | None,
 ) -> dict[str, Any]:
     """Write a Transformers model to `output`, and return its metrics."""
     # Sizes stand in for digests, which would read the whole corpus on every resume.
@@ -38,28 +36,25 @@ def pretrain(
         "datasets": corpus.hub_sets,
         "field": ", ".join(corpus.reading.fields),
     }
-    run = runs.open_run(output, {**asdict(recipe), **OPTIMIZER, "seed": seed, **inputs})
+    run = runs.open_run(output, {**asdict(recipe), **OPTIMIZER, **inputs})
     if run.finished:
         return run.metrics
     prepared = run.checkpoints / "corpus"
     with runs.main_only() as main:
         if main:
-            prepare(corpus, recipe, seed, prepared)
+            prepare(corpus, recipe, prepared)
     tokenizer = load(transformers.PreTrainedTokenizerFast, str(prepared))
     train, validation = load_sequences(prepared)
 
-    transformers.set_seed(seed)
+    transformers.set_seed(recipe.seed)
     model = new_model(recipe, len(tokenizer), tokenizer.pad_token_id)
     interval = eval_every or min(1000, math.ceil(recipe.steps / 10))
     micro_batch = max(1, SHAPES[recipe.size].micro_batch_tokens // recipe.max_length)
     args = runs.arguments(
         run,
-        seed=seed,
-        batch_size=recipe.batch_size,
-        device_batch_size=device_batch_size or micro_batch,
-        precision=precision,
+        precision,
+        device_batch_size or micro_batch,
         max_steps=recipe.steps,
-        learning_rate=recipe.learning_rate,
         warmup_steps=int(recipe.warmup * recipe.steps),
         lr_scheduler_type="polynomial",
         lr_scheduler_kwargs={"lr_end": 0.0},
@@ -70,8 +65,8 @@ def pretrain(
         logging_steps=min(100, math.ceil(recipe.steps / 100)),
         **OPTIMIZER,
     )
-    collator = MaskingCollator(tokenizer, seed)
-    trainer = runs.make_trainer(
+    collator = MaskingCollator(tokenizer, recipe.seed)
+    trainer = runs.train(
         run,
         model,
         args,
@@ -84,7 +79,6 @@ def pretrain(
         preprocess_logits_for_metrics=_loss_by_row,
         compute_metrics=_perplexity,
     )
-    runs.train(run, trainer)
     runs.save(run, trainer)
     curve = [row["eval_perplexity"] for row in trainer.state.log_history if "eval_loss" in row]
     metrics = {

@@ -15,6 +15,7 @@ class Recipe:
     batch_size: int
     learning_rate: float
     warmup: float = 0.1  # a share of the steps
+    seed: int = 42
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ DOCUMENTS_PER_BATCH = 100
 log = logging.getLogger(__name__)
 
 
-def prepare(corpus: Corpus, recipe: Recipe, seed: int, folder: Path) -> None:
+def prepare(corpus: Corpus, recipe: Recipe, folder: Path) -> None:
     """Write the tokenizer and the sequences to `folder`, unless they are there already."""
     if (folder / "train.arrow").is_file():
         return
@@ -32,7 +32,7 @@ def prepare(corpus: Corpus, recipe: Recipe, seed: int, folder: Path) -> None:
         datasets.disable_progress_bars()
 
     log.info("Reading the corpus")
-    documents = _to_arrow(corpus, folder / "text").shuffle(seed)
+    documents = _to_arrow(corpus, folder / "text").shuffle(recipe.seed)
     if len(documents) < 2:
         raise HebspaceError("one document is too little to pretrain on; give more text")
     held_out = min(MOST_HELD_OUT, max(1, len(documents) // 100))
