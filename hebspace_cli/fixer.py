@@ -21,7 +21,7 @@ from hebspace_cli.runtime.hub import JUDGE, NER, PAPER_THRESHOLD, SPACES, find_m
 from hebspace_cli.runtime.locks import loading
 from hebspace_cli.runtime.machine import usable_cores
 from hebspace_cli.spacing.bundled.scorer import load_scorer
-from hebspace_cli.spacing.filters import Filters, KeepList
+from hebspace_cli.spacing.filters import Filters
 from hebspace_cli.spacing.guards import Guards
 from hebspace_cli.spacing.pipeline import Pipeline
 from hebspace_cli.spacing.rules import Rules
@@ -227,11 +227,12 @@ class Fixer:
             from hebspace_cli.spacing.hub.ner import HubNer
 
             inside_entity = HubNer(ner, self.device, self.threads).inside_entity
-        return Filters(
-            lexical.setting("suffix_penalty") * (self.suffix_filter and not self.raw),
-            lexical.setting("name_penalty") * (self.ner_filter and not self.raw),
-            KeepList.of(self.keep),
-            inside_entity,
+        return Filters.of(
+            lexical,
+            affixes=self.suffix_filter and not self.raw,
+            names=self.ner_filter and not self.raw,
+            keep=self.keep,
+            inside_entity=inside_entity,
         )
 
 
