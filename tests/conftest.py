@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -12,6 +13,11 @@ COMMAND = [sys.executable, "-m", "hebspace_cli"]
 os.environ["PYTHONPATH"] = str(ROOT)
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # the workers already fill the cores
+
+
+def pytest_collection_finish():
+    # Trainer collects garbage for each run, and would walk all of torch's modules every time.
+    gc.freeze()
 
 
 def run_hebspace(*arguments, stdin=b"", ok=True, **options):

@@ -55,7 +55,7 @@ def write_history(history: Sequence[Mapping[str, float]], folder: Path) -> None:
 def plot_loss(history: Sequence[Mapping[str, float]], folder: Path) -> None:
     """Write the curve as loss.png, and its numbers as history.jsonl."""
     write_history(history, folder)
-    figure = Figure(figsize=(7, 4), layout="constrained")
+    figure = Figure(figsize=(7, 4))
     axes = figure.subplots()
     for key, label, style in (("loss", "training", "-"), ("eval_loss", "validation", "o-")):
         if rows := [row for row in history if key in row]:

@@ -73,6 +73,8 @@ def test_seeds_repeat_only_the_chosen_cell(evaluate, output):
 def test_the_saved_model_finds_names_for_the_ner_filter(evaluate, output, tmp_path, monkeypatch):
     import numpy as np
 
+    from hebspace_cli.fixer import resolve_model
+    from hebspace_cli.runtime.hub import NER
     from hebspace_cli.spacing.hub.ner import HubNer
     from hebspace_cli.text.batch import Texts
 
@@ -85,7 +87,8 @@ def test_the_saved_model_finds_names_for_the_ner_filter(evaluate, output, tmp_pa
     )
     text = "מרים קונה שולחן ליד אילת"
     gaps = np.array([len(text[:at].encode()) for at in (2, 12, 22)])
-    inside = HubNer(tmp_path / "ner", "cpu").inside_entity(Texts.of([text]), gaps)
+    ner = HubNer(resolve_model(tmp_path / "ner", NER), "cpu")
+    inside = ner.inside_entity(Texts.of([text]), gaps)
     assert inside.tolist() == [True, False, True]
 
 

@@ -24,7 +24,8 @@ def wordninja_fixer() -> Callable[[str], str]:
 def symspellpy_fixer() -> Callable[[str], str]:
     from symspellpy import SymSpell
 
-    speller = SymSpell(max_dictionary_edit_distance=0)
+    # With no edits allowed it never reads its index of prefixes, which is slow to build.
+    speller = SymSpell(max_dictionary_edit_distance=0, prefix_length=1)
     for word, frequency in _frequencies().items():
         # It takes a word's probability to be its count over the constant N.
         speller.create_dictionary_entry(word, round(frequency * SymSpell.N))
