@@ -54,6 +54,12 @@ def test_output_is_one_member_for_readers_that_stop_there(tmp_path):
         assert decoder.decompress((tmp_path / f"out{suffix}").read_bytes()) == spaced(corpus(200))
 
 
+def test_gzip_batches_of_any_size_join_into_one_stream():
+    parts = [corpus(3)[:size] for size in range(40)]
+    packed = b"".join(compression.pack(part, "gzip") for part in parts)
+    assert zlib.decompress(packed + compression.LAST_DEFLATE_BLOCK, -15) == b"".join(parts)
+
+
 DAMAGE = {
     "empty": lambda data: b"",
     "cut in half": lambda data: data[: len(data) // 2],

@@ -184,9 +184,9 @@ def test_saved_data_set_opens_with_a_new_fingerprint(tmp_path, has_splits):
     assert set(tree(tmp_path / "fixed")) == saved
     assert load("fixed").to_dict() == {"text": [SPACED, None] * 2, "label": [0, 1] * 2}
     assert load("fixed").features == features
-    fix("saved", "-o", "again", "--format", "arrow")
+    fix("saved", "-o", "again")
     assert tree(tmp_path / "again") == tree(tmp_path / "fixed")
-    fix("saved", "-o", "other", "--no-rules")
+    fix("saved", "-o", "other", "--no-rules", "--format", "arrow")
     assert len({load(name)._fingerprint for name in ("saved", "fixed", "other")}) == 3
 
 

@@ -113,6 +113,20 @@ def test_failed_upload_leaves_no_parts(s3, tmp_path, monkeypatch, requests, fail
     assert not s3.exists("corpus/parts.jsonl")
 
 
+def test_interrupted_upload_leaves_no_parts(s3, monkeypatch):
+    def interrupt(source, upload, _size):
+        upload.blocksize = 5 << 20
+        upload.write(bytes(upload.blocksize))
+        assert s3.list_multipart_uploads("corpus")
+        draft.discard()  # as Ctrl-C does, from another thread
+        assert not s3.list_multipart_uploads("corpus")
+
+    monkeypatch.setattr(drafts.shutil, "copyfileobj", interrupt)
+    with drafts.Draft("s3://corpus/stopped") as draft:
+        draft.publish()
+    assert not s3.exists("corpus/stopped")
+
+
 def test_a_rank_asks_only_about_its_own_shards(s3, tmp_path, requests):
     s3.pipe({f"corpus/many/{index}.jsonl": line() for index in range(40)})
     for given in ("s3://corpus/many", "s3://corpus/many/*.jsonl"):

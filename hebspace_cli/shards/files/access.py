@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 GROUP_BITS, OTHER_BITS = 0o070, 0o007
@@ -52,5 +53,11 @@ def create(path: str | Path, readers: Readers, replaced_mode: int | None = None)
         if replaced_mode is not None:
             Path(path).chmod(readers.limit(wanted))
         elif readers.group is not None:
-            Path(path).chmod(0o640)
+            Path(path).chmod(0o640 & ~_umask())
     return descriptor
+
+
+@cache
+def _umask() -> int:
+    os.umask(mask := os.umask(0o077))  # it can be read only by setting it
+    return mask

@@ -14,7 +14,7 @@ from hebspace_cli.shards.files.storage import is_stream
 
 PIECE = 1 << 20  # the most that one step may expand to
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # no name or time, so that runs give equal bytes
-GZIP_LEVEL = 1  # of ISA-L
+GZIP_LEVEL, GZIP_HISTORY = 1, 16  # of ISA-L
 LAST_DEFLATE_BLOCK = b"\x03\0"
 
 
@@ -65,8 +65,14 @@ def pack(data: Any, codec: str | None) -> Any:
     if codec == "gzip":
         # Blocks that end on a byte boundary join into one member, which every reader can read.
         isal = import_module("isal.isal_zlib")
-        deflater = isal.compressobj(GZIP_LEVEL, wbits=-isal.MAX_WBITS)
-        return deflater.compress(data) + deflater.flush(isal.Z_SYNC_FLUSH)
+        # With no history, ISA-L's bytes differ about one time in 7,000, by where its memory lies.
+        # So the first few bytes are stored as they are, and are its history.
+        head, rest = bytes(memoryview(data)[:GZIP_HISTORY]), memoryview(data)[GZIP_HISTORY:]
+        stored = struct.pack("<xHH", len(head), len(head) ^ 0xFFFF) + head
+        if not rest:
+            return stored
+        deflater = isal.compressobj(GZIP_LEVEL, wbits=-isal.MAX_WBITS, zdict=head)
+        return b"".join([stored, deflater.compress(rest), deflater.flush(isal.Z_SYNC_FLUSH)])
     if codec == "bzip2":
         return import_module("bz2").compress(data)
     if codec == "xz":
