@@ -1,16 +1,11 @@
 """Labelled pairs: a text, and the same text with its missing spaces restored."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from hebspace_cli.errors import HebspaceError
-from hebspace_cli.gold.clean import read_lines
 from hebspace_cli.text.patterns import LETTER, WORD_END, count_words
 
 BETWEEN_WORDS = re.compile(f"(?<={WORD_END})(?={LETTER})")
@@ -70,28 +65,3 @@ def pair_of(row: Any) -> Pair:
     pair = Pair(row["input"], row["output"], unsure, word if isinstance(word, str) else None)
     pair.gaps  # noqa: B018 (checks the pair now, while its line is known)
     return pair
-
-
-def read_rows(path: str | Path) -> Iterator[tuple[int, Any]]:
-    """Each line number and row of a JSONL file."""
-    for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            try:
-                yield number, json.loads(line)
-            except (ValueError, RecursionError):
-                raise HebspaceError(
-                    f"{path}, line {number}: not JSON; write one JSON object a line"
-                ) from None
-
-
-def read_pairs(path: str | Path, limit: int | None = None) -> list[Pair]:
-    """A JSONL file of `input`, `output` and perhaps `unsure`."""
-    pairs = []
-    for number, row in islice(read_rows(path), limit):
-        try:
-            pairs.append(pair_of(row))
-        except ValueError as error:
-            raise HebspaceError(f"{path}, line {number}: {error}; mend or remove the row") from None
-    if not pairs:
-        raise HebspaceError(f"{path}: no rows; give a JSONL file of `input` and `output`")
-    return pairs

@@ -128,7 +128,7 @@ def _train(
     warmup = recipe.warmup_steps
     if warmup is None:
         warmup = PAPER_WARMUP * min(steps, PAPER_STEPS) // PAPER_STEPS
-    schedule = {"num_train_epochs": recipe.epochs, "warmup_steps": warmup}
+    schedule: dict[str, Any] = {"num_train_epochs": recipe.epochs, "warmup_steps": warmup}
     args = runs.arguments(run, **hardware, **schedule, eval_strategy="steps", eval_steps=0.2)
     transformers.set_seed(recipe.seed)  # the new head's weights
     # No processing_class: Trainer would put its padding id in the config, from which RoBERTa
