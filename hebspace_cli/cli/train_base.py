@@ -41,12 +41,9 @@ def run_base(
     output: Path,
     seed: int,
     calibrate: Sequence[str],
-    reading: Any = None,
+    reading: Any,
     **options: Any,
 ) -> None:
-    from hebspace_cli.shards.formats.batches import Reading
-
-    texts, reading = list(map(str, texts)), reading or Reading()
     shared.require_training("onnx", "onnxscript")
     from hebspace_cli.training.runs import is_main
     from hebspace_cli.training.space_finetune import Recipe, fine_tune
