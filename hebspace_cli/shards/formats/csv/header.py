@@ -1,6 +1,7 @@
 """Finding the header of a table, and from it the delimiter."""
 
 import csv
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from hebspace_cli.shards.formats import diagnosis
 
 MOST_ROWS_ABOVE = 20
 HEADER_BYTES = 1 << 20  # within which it must end
+LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ def find_header(head: bytes, fields: Sequence[str], delimiters: str) -> Header |
             if set(fields) & set(names):
                 if all(_is_title(other, names) for other in above):
                     found.append(replace(row, names=names))
+                    head = head[: row.end]  # another delimiter need look no further
                 break
             above.append(row.names)
     return min(found, key=lambda header: (header.end, -len(header.names)), default=None)
@@ -70,9 +73,9 @@ def _rows(head: bytes, delimiter: str) -> Iterator[Header]:
 
     def lines() -> Iterator[str]:
         nonlocal end
-        for line in head[end:HEADER_BYTES].splitlines(keepends=True):
-            end += len(line)
-            yield line.decode("utf-8", "replace")
+        for line in LINE.finditer(head, end, HEADER_BYTES):
+            end = line.end()
+            yield line[0].decode("utf-8", "replace")
 
     with suppress(csv.Error):  # a cell too long for a header
         rows, start = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), end

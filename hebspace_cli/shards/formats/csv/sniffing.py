@@ -18,11 +18,12 @@ def refuse_table(head: bytes) -> None:
         lines.pop()
     for delimiter, format in DELIMITERS.items():
         # A TSV's quotes are often text, and never closed.
-        quotings = (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if format == "tsv" else (csv.QUOTE_MINIMAL,)
-        for quoting in quotings:
+        for has_quotes in (True, False) if format == "tsv" else (True,):
             rows: list[list[str]] = []
             with suppress(csv.Error):
-                for row in csv.reader(lines, delimiter=delimiter, quoting=quoting):
+                for row in csv.reader(
+                    lines, delimiter=delimiter, quotechar='"' if has_quotes else None
+                ):
                     rows.append(row)
                     if len(rows) == LINES:
                         break

@@ -52,9 +52,9 @@ def _values(data: Bytes, fields: Sequence[str], scalars: bool) -> tuple[Texts, I
     # Each value but a row's last has a comma after it.
     found = np.empty((4, count_bytes(data, COMMA) + rows + 1), np.int64)
     verdicts, present = np.empty(rows, np.uint8), np.zeros(len(fields) + 1, np.bool_)
-    stacks = np.empty((2, MAX_DEPTH + 2), np.int64)
+    nodes, after_value = np.empty((2, MAX_DEPTH + 2), np.int64)
     outputs = decoded, found, verdicts, present
-    count = _scan(data, paths_of(tuple(fields)), scalars, *stacks, *outputs)
+    count = _scan(data, paths_of(tuple(fields)), scalars, nodes, after_value, *outputs)
     offsets = found[OFFSET, : count + 1]
     return Texts(decoded[: offsets[-1]], offsets), found[:, :count], verdicts, present[:-1]
 
