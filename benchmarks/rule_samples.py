@@ -3,6 +3,7 @@
 DATA holds `eval/` and `text/`, as the bundled model's card describes them. A document of `text/`
 is one record, as is a row's `input` in `eval/`. OUT gets every rule edit in context as JSONL;
 the counts and 30 random edits of each rule are printed, with ¦ where the space goes.
+Menus repeat, so edits with the same ten characters on each side count once.
 """
 
 import json
@@ -56,18 +57,21 @@ def in_context(texts: Texts, edits: Edits) -> Iterator[tuple[str, str]]:
 
 def main(data: str, out: str, seed: str = "0") -> None:
     pipeline = replace(Fixer().load(), scorer=NoModel())
-    found = defaultdict(list)
+    found: defaultdict[str, dict[str, str]] = defaultdict(dict)
     with Path(out).open("w", encoding="utf-8") as log:
         for path in sorted([*Path(data, "text").iterdir(), *Path(data, "eval").iterdir()]):
             source, stream = path.name.partition(".")[0], records(path)
             while batch := list(islice(stream, BATCH)):
                 texts = Texts.of(batch)
                 for rule, context in in_context(texts, pipeline.find(texts)):
-                    found[rule].append(f"{source}: {context}")
+                    at = context.index("¦")
+                    found[rule].setdefault(
+                        context[max(at - 10, 0) : at + 10], f"{source}: {context}"
+                    )
                     print(json.dumps([rule, source, context], ensure_ascii=False), file=log)
     for rule, edits in sorted(found.items()):
-        print(f"\n{rule}: {len(edits):,} edits")
-        print(*random.Random(seed).sample(edits, min(SAMPLE, len(edits))), sep="\n")
+        print(f"\n{rule}: {len(edits):,} distinct edits")
+        print(*random.Random(seed).sample(list(edits.values()), min(SAMPLE, len(edits))), sep="\n")
 
 
 if __name__ == "__main__":

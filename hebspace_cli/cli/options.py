@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from hebspace_cli.cli.training_options import FiniteRange
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.runtime.devices import gpu_index
 
@@ -40,7 +41,7 @@ def _switch_off(field: str, text: str) -> Callable[[Command], Command]:
 SETTINGS = {
     "threshold": click.option(
         "--threshold",
-        type=click.FloatRange(0, 1),
+        type=FiniteRange(0, 1),
         help="The confidence that a split between words needs.  [default: the model's own]",
     ),
     "rules": _switch_off("rules", "Add no spaces beside punctuation, digits or Latin letters."),

@@ -33,7 +33,8 @@ GUARDS = (
         "דוח.סופי.pdf",
         TOKEN,
         ((WORD + ")'׳", ".", LATIN),),
-        rf"(?P<span>{UNMARKED}+\.(?![A-Z][a-z])[A-Za-z][A-Za-z0-9]{{0,7}}\b(?:[/?#:]{UNMARKED}*)*)"
+        rf"(?P<span>{UNMARKED}+\.(?![A-Z][a-z])[A-Za-z][A-Za-z0-9]{{0,7}}\b(?!://)"
+        rf"(?:[/?#:]{UNMARKED}*)*)"
         rf"|{UNMARKED}++",
     ),
     Guard(
@@ -42,7 +43,8 @@ GUARDS = (
         "/home/מסמכים.ישנים/דוח",
         TOKEN,
         (("/",), ("\\",), ("%", "23D", "0279CF")),
-        rf"(?=[~.(']{{0,3}}/[\wא-ת]|{UNMARKED}*?(?:\\|%(?:2[0CF]|D7))"
+        rf"(?=[(']?(?:[~.]{{1,2}}/[\wא-ת]|/\w|/[א-ת][\wא-ת.,-]*+/)"
+        rf"|{UNMARKED}*?(?:\\|%(?:2[0CF]|D7))"
         rf"|(?={UNMARKED}*?(?:[A-Za-z]/|/[A-Za-z]))(?:(?!/){UNMARKED})*+/{UNMARKED}*?/)"
         rf"(?P<span>{UNMARKED}++)|{UNMARKED}++",
     ),

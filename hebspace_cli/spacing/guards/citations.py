@@ -11,10 +11,12 @@ from hebspace_cli.text.symbols import (
     COLON,
     COMMA,
     DIGIT,
+    HYPHEN,
     PERIOD,
     SPACE,
     SYMBOLS,
     among,
+    is_letter,
     symbol_set,
     symbols_of,
 )
@@ -31,7 +33,7 @@ GUARDS = (
         TOKEN,
         ((DIGITS, TENS + "קט"), (TENS + "ט", UNITS, DIGITS)),
         rf"(?<![\d:/])\d{{1,3}}(?!עד ?\d)(?:{NUMERAL}\d*+)++"
-        rf"|(?<![א-ת])(?!עד|ל[אוה]|מה){NUMERAL}\d",
+        rf"|(?<![א-ת])(?!עד|(?:ל[אוה]|מה)(?!\d++:\D)){NUMERAL}\d",
     ),
     Guard("verse", "Chapter and verse in letters", "כמו שכתוב (בראשית יב:לא) על אברהם"),
 )
@@ -59,7 +61,8 @@ def in_verse(codes: Bytes, words: Words, word: int, place: int) -> bool:
     start, end = run_start(codes, place - 1, members), run_end(codes, place, members)
     start = min(run_end(codes, start, QUOTES), place - 1)
     left, right = _numeral(codes, start, place - 1), _numeral(codes, place, end)
-    if min(left, right) == NO_NUMERAL:
+    prefix = end - place == 1 and codes[end] == HYPHEN and not is_letter(codes[end + 1])
+    if prefix or min(left, right) == NO_NUMERAL:
         return False
     book = word - 1 - (words.starts[word] > start and codes[start] != DIGIT)
     cited = book >= 0 and words.ends[book] == start - 1 and codes[start - 1] == SPACE

@@ -13,6 +13,7 @@ from hebspace_cli.text.keys import key_of
 from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
+    FINALS,
     OPEN,
     QUOTE,
     SPACE,
@@ -46,7 +47,7 @@ LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י)
 @helper
 def opens_remark(codes: Bytes, bracket: int) -> bool:
     """Whether a bracket opens a remark, rather than an optional ending or a footnote."""
-    if not among(codes[bracket + 1], ALPHANUMERIC | 1 << QUOTE):
+    if not among(codes[bracket + 1], ALPHANUMERIC & ~FINALS | 1 << QUOTE):
         return False
     for at in range(bracket + 1, bracket + LONGEST_INSERT + 2):
         if among(codes[at], LINE_ENDS | 1 << CLOSE):
@@ -65,7 +66,8 @@ def closes_remark(codes: Bytes, bracket: int) -> bool:
     if codes[at] == OPEN:
         lone = at == bracket - 2 and not is_letter(codes[at - 1])
         return lone and not is_prefix(codes, at + 1, bracket)
-    return not among(codes[bracket - 1], BLANKS)
+    inner = bracket - 1 - (codes[bracket - 1] == QUOTE)
+    return not among(codes[inner], BLANKS | 1 << OPEN)
 
 
 @helper
@@ -77,6 +79,8 @@ def quotation(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> int:
         left, right = key_of(codes, start, mark), key_of(codes, mark + 1, end)
         if max(key_cost(lexicon, left), key_cost(lexicon, right)) > WORD_COST:
             return 0
+        if key_cost(lexicon, key_of(codes, start, mark + 2)) < WORD_COST:
+            return 0  # an acronym with a word glued to it, which is the model's to find
         # The space goes outside the quotation, whose other mark tells which side that is.
         for step in (-1, 1):
             for at in range(mark + step, mark + step * LONGEST_QUOTATION, step):

@@ -1,12 +1,13 @@
 """A Hebrew word that touches a number or a Latin word. The lexicon tells words from affixes."""
 
-from hebspace_cli.lexicon.tables import cost_of
-from hebspace_cli.runtime.kernels import helper, inline
+from hebspace_cli.lexicon.tables import Lexicon, cost_of, pair_count
+from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import key_of, keys_of, listed
 from hebspace_cli.text.symbols import DIGIT, HYPHEN, LATIN, SPACE, is_letter
+from hebspace_cli.text.words import mark_key
 
 AFTER_NUMBER = rule("after-number", "Between a number and a word", "כבר 200שנה", "כבר 200 שנה")
 BEFORE_NUMBER = rule("before-number", "Between a word and a number", "במשך11 שעות", "במשך 11 שעות")
@@ -34,6 +35,16 @@ def stands_alone(codes: Bytes, start: int, end: int, entry: int) -> bool:
         )
         limit = min(limit, EVERYDAY_COST if slip else TWO_LETTER_COST)
     return end - start > 1 and cost_of(entry) < limit
+
+
+@helper
+def is_footnote(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> bool:
+    """Whether a lone digit follows a word that takes no number: a note's mark, or misread."""
+    if codes[end] != DIGIT or codes[end + 1] == DIGIT:
+        return False
+    if codes[end + 2] == DIGIT and codes[end + 1] != SPACE:
+        return False
+    return pair_count(lexicon, key_of(codes, start, end), mark_key(int64(DIGIT))) < 0
 
 
 @inline

@@ -19,6 +19,7 @@ from hebspace_cli.spacing.rules.numbers import (
     BEFORE_LATIN,
     BEFORE_NUMBER,
     is_ending,
+    is_footnote,
     stands_alone,
     starts_number,
 )
@@ -26,6 +27,7 @@ from hebspace_cli.spacing.rules.rule import RuleEdits
 from hebspace_cli.spacing.rules.signs import AFTER_BOLD, AFTER_SYMBOL, ends_bold, ends_symbol
 from hebspace_cli.spacing.rules.stops import (
     AFTER_COLON,
+    goes_on,
     rule_after,
     stop_after_word,
     stop_before_word,
@@ -72,7 +74,7 @@ def find_seams(lexicon: Lexicon, symbols: Symbols, words: Words, found: RuleEdit
                 place = quotation(lexicon, codes, start, end)
                 rule = QUOTATION * (place > 0)
             elif side == 2 and open_after:
-                place, rule = _after(symbols, start, end, int64(words.entries[word]))
+                place, rule = _after(lexicon, symbols, start, end, int64(words.entries[word]))
             if rule and (count == 0 or found.places[count - 1] < place):
                 found.places[count], found.words[count], found.rules[count] = place, word, rule
                 count += 1
@@ -100,7 +102,8 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
         if initials or mark == CLOSE or not starts_number(codes, start, end):
             return start, 0
     if mark == CLOSE:
-        return start, AFTER_BRACKET * closes_remark(codes, start - 1)
+        inside = is_letter(earlier) and goes_on(lexicon, codes, words, word)
+        return start, AFTER_BRACKET * (closes_remark(codes, start - 1) and not inside)
     if among(mark, STOPS):
         return start, rule_after(codes, start) * stop_before_word(lexicon, codes, words, word)
     if SIGN <= mark <= OTHER and not is_ending(codes, start, end):
@@ -111,12 +114,13 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
 
 
 @helper
-def _after(symbols: Symbols, start: int, end: int, entry: int) -> tuple[int, int]:
+def _after(lexicon: Lexicon, symbols: Symbols, start: int, end: int, entry: int) -> tuple[int, int]:
     """The same between a word and something that is not a Hebrew word."""
     codes = symbols.codes
     if among(codes[end], FOREIGN):
         rule = BEFORE_NUMBER if codes[end] == DIGIT else BEFORE_LATIN
-        return end, rule * stands_alone(codes, start, end, entry)
+        alone = stands_alone(codes, start, end, entry)
+        return end, rule * (alone and not is_footnote(lexicon, codes, start, end))
     marks = end + among(codes[end], QUOTES)
     place = run_end(codes, marks, STOPS | 1 << CLOSE)
     if end - start < 2 or not among(codes[place], FOREIGN | 1 << OPEN):

@@ -27,7 +27,7 @@ def _as_written(characters: str) -> np.ndarray:
 
 
 UNITS = _as_written("%‰$₪€£¥¢°℃")
-BULLETS = _as_written("•●○◦▪■□◆◊♦►▸➢➤‣∙·✓©")
+BULLETS = _as_written("•●○◦▪■◆◊♦►▸➢➤‣∙·✓©")
 TRAILERS = _as_written("®™½⅓⅔¼¾⅕⅛")
 STAR = ord("*")
 LONGEST_BOLD = 200
@@ -45,7 +45,7 @@ def ends_symbol(symbols: Symbols, place: int) -> bool:
         return codes[place - 2 - (codes[place - 2] == SPACE)] == DIGIT
     # A dot between letters may mark syllables or gender.
     bullet = listed(written, BULLETS) and not among(codes[place - 2], ALPHANUMERIC)
-    return bullet or listed(written, TRAILERS)
+    return bullet or (listed(written, TRAILERS) and not among(codes[place - 2], STOPS))
 
 
 @helper

@@ -5,7 +5,7 @@ import numpy as np
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import FAMILY_NAME, Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64
-from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, STOPS, is_capitalised
+from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, QUOTES, STOPS, is_capitalised
 from hebspace_cli.spacing.rules.numbers import WORD_COST, is_ending, is_index
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix
@@ -60,12 +60,13 @@ RULE_AFTER[[COLON, SEMICOLON, EXCLAMATION]] = AFTER_COLON, AFTER_COLON, AFTER_EX
 
 # Latin letters spelled out, as in dotted company names.
 LETTER_NAMES = keys_of(
-    "איי בי סי די אי אף ג'י אייץ ג'יי קיי אל אם אן או פי קיו אר אס טי יו וי אקס וואי זד זי"
+    "איי בי סי די אי אף ג'י אייץ ג'יי קיי אל אם אן או פי קיו אר אס טי יו וי אקס וואי זד זי אסים"
 )
 # Inclusive writing gives the other gender's ending after a dot.
 GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
 FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם הם תם")
 LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
+LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON
 COMMON_COST = 13.0
 
 
@@ -79,23 +80,30 @@ def rule_after(codes: Bytes, place: int) -> int:
 @helper
 def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) -> bool:
     """Whether a space belongs between a stop and the Hebrew word that follows it."""
-    start, end = int64(words.starts[word]), int64(words.ends[word])
+    start = int64(words.starts[word])
     mark, run = codes[start - 1], start - 1
     while codes[run - 1] == mark or (among(mark, DOTS) and among(codes[run - 1], DOTS)):
         run -= 1
     several = mark == ELLIPSIS or run < start - 1
-    if among(codes[run - 1], BLANKS):
-        # An ellipsis may lead into its word, and two commas are an opening quote.
-        return not several or mark == EXCLAMATION
+    # An ellipsis may lead into its word, and two commas are an opening quote.
+    leads = among(codes[run - 1 - among(codes[run - 1], QUOTES)], LEAD_IN)
+    if leads and several and mark != EXCLAMATION:
+        return False
     follows_word = word > 0 and words.ends[word - 1] + (codes[run - 1] == GERESH) == run
     if not (follows_word and among(mark, DOTS)):
         return True
-    if not several:
-        return not _is_dotted_word(codes, words, word)
-    # A pause may fall inside a word: אנר...גיות
+    if several:
+        return not goes_on(lexicon, codes, words, word)
+    return not _is_dotted_word(codes, words, word)
+
+
+@helper
+def goes_on(lexicon: Lexicon, codes: Bytes, words: Words, word: int) -> bool:
+    """Whether letters finish the word before them, across a pause or a bracket: אנר...גיות"""
+    start, end = int64(words.starts[word]), int64(words.ends[word])
     whole = key_cost(lexicon, extend_by(words.keys[word - 1], codes, start, end))
     rarer = max(cost_of(words.entries[word - 1]), cost_of(words.entries[word]))
-    return whole >= min(rarer, WORD_COST) and not is_ending(codes, start, end)
+    return whole < min(rarer, WORD_COST) or is_ending(codes, start, end)
 
 
 @helper
@@ -104,6 +112,8 @@ def stop_after_word(symbols: Symbols, start: int, end: int, entry: int, place: i
     codes = symbols.codes
     mark = codes[place - 1]
     if codes[place] == DIGIT:
+        if codes[place - 1] == codes[place - 5] == PERIOD and place - end > 5:
+            return False  # a leader in a table of contents
         return codes[start - 1] != OPEN and not is_index(end - start, entry)  # (יב)3, כא:5
     if mark == PERIOD and not among(codes[place - 2], STOPS | 1 << CLOSE):
         return is_capitalised(symbols, place)  # else a file's extension

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from hebspace_cli.runtime.kernels import helper
-from hebspace_cli.spacing.marks import LINE_ENDS, byte_at
+from hebspace_cli.runtime.kernels import helper, int64
+from hebspace_cli.spacing.marks import LETTERS, LINE_ENDS, byte_at
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.symbols import SPACE, Symbols, among, is_letter
 from hebspace_cli.text.words import Indexes
 
 WIDEST_GAP = 2  # a wider one aligns a column
-NEAR = 40
+NEAR = 100
+EMBEDDING = tuple("\N{LEFT-TO-RIGHT EMBEDDING}".encode())
 
 
 class Moves(NamedTuple):
@@ -42,12 +43,17 @@ def move(found: Moves, count: int, rule: int, mark: int, start: int, end: int, t
 
 
 @helper
-def near_hebrew(codes: Bytes, at: int) -> bool:
+def hebrew_from(codes: Bytes, at: int, step: int) -> bool:
     """Other scripts have their own habits, so a mark must be close to a Hebrew letter."""
-    for step in (-1, 1):
-        for other in range(at, at + step * NEAR, step):
-            if is_letter(codes[other]):
-                return True
-            if among(codes[other], LINE_ENDS):
-                break
+    for other in range(at, at + step * NEAR, step):
+        if among(codes[other], LINE_ENDS | LETTERS):
+            return is_letter(codes[other])
     return False
+
+
+@helper
+def opens_embedding(symbols: Symbols, at: int) -> bool:
+    """Whether pdftotext starts a left-to-right run here, whose parts it gives in visual order."""
+    byte, data = int64(symbols.positions[at]), symbols.data
+    after_one = byte - symbols.positions[at - 1] >= len(EMBEDDING)
+    return after_one and (data[byte - 3], data[byte - 2], data[byte - 1]) == EMBEDDING

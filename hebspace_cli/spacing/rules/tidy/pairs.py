@@ -11,8 +11,9 @@ from hebspace_cli.spacing.marks import (
     run_end,
     run_start,
 )
+from hebspace_cli.spacing.rules.brackets import LONGEST_INSERT
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.spacing.rules.tidy.moves import Moves, gap, move, near_hebrew
+from hebspace_cli.spacing.rules.tidy.moves import Moves, gap, hebrew_from, move, opens_embedding
 from hebspace_cli.spacing.rules.tidy.words import is_split_word
 from hebspace_cli.text.affixes import is_prefix
 from hebspace_cli.text.batch import Bytes
@@ -48,8 +49,8 @@ SPACE_IN_QUOTES = rule(
 )
 
 EYES = 1 << COLON | 1 << SEMICOLON
-FIRST_INSIDE = ALPHANUMERIC | QUOTES | 1 << OTHER
-LAST_INSIDE = FIRST_INSIDE | STOPS & ~EYES | 1 << SIGN
+FIRST_INSIDE = ALPHANUMERIC | QUOTES | 1 << OTHER | 1 << SIGN
+LAST_INSIDE = FIRST_INSIDE | STOPS & ~EYES
 LONGEST_REMARK = 400
 NO_QUOTE, OPENS, CLOSES, EITHER = range(4)
 
@@ -63,17 +64,20 @@ def space_in_brackets(symbols: Symbols, bracket: int, found: Moves, count: int) 
     if width < 1 or not among(codes[inner], FIRST_INSIDE if step > 0 else LAST_INSIDE):
         return count
     partner = _partner(codes, bracket, step)
-    if not partner or not near_hebrew(codes, bracket):
+    first = min(bracket, partner)
+    if not partner or opens_embedding(symbols, first) or _follows_mirrored(codes, first):
         return count
-    # Two brackets that both lean outwards are mirrored, and each belongs to another pair.
-    tight = ALPHANUMERIC | QUOTES
-    glued, first = among(codes[bracket - step], tight), min(bracket, partner)
-    outwards = among(codes[partner + step], tight) and codes[partner - step] == SPACE
-    if (glued and outwards) or _follows_mirrored(codes, first):
+    if not (hebrew_from(codes, bracket, step) or hebrew_from(codes, bracket, -step)):
         return count
-    to = (bracket + (step < 0)) * among(codes[bracket - step], ALPHANUMERIC)
-    if to and step > 0 and is_prefix(codes, run_start(codes, bracket, LETTERS), bracket):
-        to = 0
+    to = 0
+    prefixed = step > 0 and is_prefix(codes, run_start(codes, bracket, LETTERS), bracket)
+    index = abs(partner - bracket) <= LONGEST_INSERT + 3
+    if among(codes[bracket - step], ALPHANUMERIC) and not (prefixed or index):
+        # A bracket that leans outwards may be mirrored, unless its partner stands as it should.
+        outside = codes[partner + step] == SPACE and is_letter(codes[partner + 2 * step])
+        if not (outside and is_letter(codes[partner - step])):
+            return count
+        to = bracket + (step < 0)
     start = min(bracket, inner) + 1
     return move(found, count, int64(SPACE_IN_BRACKETS), bracket, start, start + width, to)
 
@@ -112,9 +116,9 @@ def _follows_mirrored(codes: Bytes, opening: int) -> bool:
 def space_in_quotes(
     lexicon: Lexicon, symbols: Symbols, start: int, end: int, found: Moves, count: int
 ) -> int:
-    """Tidy a whole line's quotations, if its marks open and close by turns."""
+    """Tidy a whole line's quotations, where its marks open and close by turns."""
     codes = symbols.codes
-    before, opening = count, 0
+    sure, opening = count, 0  # the moves past `sure` rest on a guess of which mark opens
     for at in range(start, end):
         if codes[at] != QUOTE:
             continue
@@ -122,20 +126,21 @@ def space_in_quotes(
         if role == NO_QUOTE or is_split_word(lexicon, symbols, at):
             continue
         if role == (OPENS if opening else CLOSES):
-            return before
+            count, opening = sure, 0
         if not opening:
-            opening = at
+            sure, opening = (count if role == OPENS else sure), at * (role != CLOSES)
             continue
         first, last = run_end(codes, opening + 1, 1 << SPACE), run_start(codes, at, 1 << SPACE)
-        if first < last and near_hebrew(codes, opening):
+        hebrew = hebrew_from(codes, opening, int64(1)) or hebrew_from(codes, opening, int64(-1))
+        if first < last and hebrew and not opens_embedding(symbols, opening):
             name, nowhere = int64(SPACE_IN_QUOTES), int64(0)
             if gap(symbols, opening, int64(1)) > 0 and not among(codes[first], STOPS):
                 to = opening * (codes[opening - 1] == COLON)
                 count = move(found, count, name, opening, opening + 1, first, to)
             if gap(symbols, at, int64(-1)) > 0 and not among(codes[last - 1], EYES):
                 count = move(found, count, name, opening, last, at, nowhere)
-        opening = 0
-    return before if opening else count
+        sure, opening = (count if role == CLOSES else sure), 0
+    return sure if opening else count
 
 
 @helper
@@ -144,8 +149,9 @@ def _role(codes: Bytes, quote: int, quoting: bool) -> int:
     left, right = codes[quote - 1], codes[quote + 1]
     if is_letter(left) and among(right, ALPHANUMERIC):
         start, end = run_start(codes, quote, LETTERS), run_end(codes, quote + 1, ALPHANUMERIC)
-        prefixed = is_prefix(codes, start, quote) and end - quote > 3 and not quoting
+        prefixed = is_prefix(codes, start, quote) and not quoting
+        prefixed &= end - quote > 3 or codes[end] == QUOTE
         return OPENS if prefixed else NO_QUOTE
-    if among(right, ALPHANUMERIC) or among(left, LINE_ENDS | 1 << OPEN | 1 << COLON):
+    if among(right, ALPHANUMERIC | 1 << OPEN) or among(left, LINE_ENDS | 1 << OPEN | 1 << COLON):
         return OPENS
     return EITHER if left == SPACE and not among(right, LINE_ENDS | 1 << CLOSE) else CLOSES

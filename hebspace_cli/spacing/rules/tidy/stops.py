@@ -14,7 +14,7 @@ from hebspace_cli.spacing.marks import (
     run_start,
 )
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.spacing.rules.tidy.moves import Moves, gap, move, near_hebrew
+from hebspace_cli.spacing.rules.tidy.moves import Moves, gap, hebrew_from, move, opens_embedding
 from hebspace_cli.text.affixes import is_prefix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.symbols import (
@@ -65,7 +65,17 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
     codes = symbols.codes
     width = gap(symbols, mark, int64(-1))
     last, end = mark - width - 1, run_end(codes, mark, STOPS)
-    if width < 1 or not _takes_mark(symbols, last, mark) or not near_hebrew(codes, mark):
+    if width < 1 or not _takes_mark(symbols, last, mark):
+        return count
+    # After the number or address that starts a line, a mark may end that line in visual order.
+    expected = codes[mark] == (PERIOD if codes[last] == DIGIT else COMMA)
+    if not (
+        hebrew_from(codes, mark, int64(-1)) or (expected and hebrew_from(codes, end, int64(1)))
+    ):
+        return count
+    embedded = opens_embedding(symbols, last + 1) or opens_embedding(symbols, mark)
+    goes_on = symbols.positions[end] - symbols.positions[end - 1] == 1
+    if embedded and goes_on and not among(codes[end], LETTERS | BLANKS):
         return count
     if among(codes[mark], DOTS) and end - mark > LONGEST_RUN:
         return count
@@ -80,6 +90,8 @@ def _takes_mark(symbols: Symbols, last: int, mark: int) -> bool:
     """Whether a stop can follow the symbol at `last` directly."""
     codes = symbols.codes
     code, byte = codes[last], byte_at(symbols, last)
+    if among(code, QUOTES | 1 << OPEN | 1 << CLOSE) and opens_embedding(symbols, last):
+        return False
     if code == SIGN:  # not a list's bullet, nor an operator
         return byte in (PERCENT, STAR, DOLLAR) and not among(codes[last - 1], BLANKS)
     if code == OPEN:  # a mirrored closing bracket
@@ -104,14 +116,14 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
         ratio = code == COLON and codes[last] == DIGIT and beyond == DIGIT
         smiley = eyes and beyond == CLOSE
         return -1 if ratio or smiley or (code == PERIOD and beyond == PERIOD) else 0
-    dots = code == ELLIPSIS or (end - mark > 1 and code != EXCLAMATION)
+    dots = codes[mark] == ELLIPSIS or (codes[mark + 1] == codes[mark] and codes[mark] <= COMMA)
     if dots and among(after, ALPHANUMERIC | QUOTES | 1 << OPEN):
         return -1  # a leading ellipsis, or two commas as a quotation mark
     if is_letter(after):
-        initials = not is_letter(codes[last - 1]) and not is_letter(codes[end + 1])
+        initials = among(codes[last - 1], BLANKS) and not is_letter(codes[end + 1])
         return -1 if initials and code == PERIOD else end
     if after == DIGIT:
-        return -1 if _belongs_to_number(symbols, last, mark, end) else end
+        return -1 if _belongs_to_number(codes, last, mark, end) else end
     if after == LATIN:
         if code == PERIOD:  # .NET, .Net, .gitignore
             net = byte_at(symbols, end) == 0x4E and codes[end + 3] != LATIN
@@ -124,7 +136,9 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
         image = code == EXCLAMATION and byte_at(symbols, end) == SQUARE
         return end if opens and not image else -1
     if after == CLOSE:
-        return -1 if eyes or opens else 0
+        return 0 if among(code, DOTS | 1 << EXCLAMATION) else -1
+    if after == HYPHEN:
+        return end if among(codes[end + 1], BLANKS) and not eyes else -1
     if after == OTHER:
         return -1 if codes[end + 1] == DIGIT else end
     closes = byte_at(symbols, end) == ANGLE or (byte_at(symbols, end) == STAR and not eyes)
@@ -132,15 +146,13 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
 
 
 @helper
-def _belongs_to_number(symbols: Symbols, last: int, mark: int, end: int) -> bool:
+def _belongs_to_number(codes: Bytes, last: int, mark: int, end: int) -> bool:
     """Whether a mark is part of a number, or follows it and was extracted in visual order."""
-    codes, positions = symbols.codes, symbols.positions
     stop = run_end(codes, end, 1 << DIGIT | 1 << PERIOD)
     if codes[last] == DIGIT and (codes[mark] != COMMA or stop - end == 3):
         return True
-    embedded = positions[stop] - positions[last + 1] > stop - last - 1
     ends_line = among(codes[run_end(codes, stop, 1 << SPACE)], LINE_ENDS)
-    return embedded or (ends_line and codes[mark] != COLON and codes[stop - 1] == DIGIT)
+    return ends_line and codes[mark] != COLON and codes[stop - 1] == DIGIT
 
 
 @helper

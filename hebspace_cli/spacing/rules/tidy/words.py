@@ -74,7 +74,7 @@ def is_split_word(lexicon: Lexicon, symbols: Symbols, mark: int) -> bool:
     if codes[mark] == QUOTE:
         if among(codes[end], QUOTES | ALPHANUMERIC) or (codes[end] == HYPHEN and not left):
             return False  # a quoted letter, or a prefix after a quotation
-    elif not among(codes[seam - 1], TAKE_GERESH):
+    elif not among(codes[seam - 1], TAKE_GERESH) or (end - head == 1 and not left):
         return False
     limit = WORD_COST
     if end - head > 1:  # the rest may be a word of its own
@@ -137,6 +137,9 @@ def split_final(
     if codes[letter + 1] == SPACE and is_letter(codes[letter + 2]):
         named |= listed(words.keys[word + 1], NAMING_A_LETTER[-1:])
     start = int64(words.starts[word - 1])
-    if named or _joined_cost(lexicon, codes, start, letter - 1, letter + 1) >= UNKNOWN_COST:
+    spaced_out = letter - start == 2 and is_letter(codes[start - 2]) and codes[start - 3] == SPACE
+    known = _joined_cost(lexicon, codes, start, letter - 1, letter + 1) < UNKNOWN_COST
+    if spaced_out or named or not known:
         return count
-    return move(found, count, int64(SPLIT_FINAL), letter, letter - 1, letter, int64(0))
+    to = (letter + 1) * among(codes[letter + 1], ALPHANUMERIC)
+    return move(found, count, int64(SPLIT_FINAL), letter, letter - 1, letter, to)
