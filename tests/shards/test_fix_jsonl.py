@@ -19,7 +19,7 @@ from shard_samples import (
 )
 
 from hebspace_cli import Fixer
-from hebspace_cli.shards.engine import work
+from hebspace_cli.shards.engine import steps
 from hebspace_cli.shards.formats import line_source, lines
 from hebspace_cli.shards.formats.batches import MAX_DEPTH
 
@@ -79,7 +79,7 @@ def test_result_depends_on_neither_batches_nor_workers(tmp_path, monkeypatch):
     assert [json.loads(row)["text"] for row in whole.splitlines()] == Fixer().fix_many(texts)
     for size, workers in ((97, 1), (1000, 5)):  # 97 cuts reads inside characters
         monkeypatch.setattr(line_source, "BATCH_BYTES", size)
-        monkeypatch.setattr(work, "BATCH_BYTES", 3 * size)
+        monkeypatch.setattr(steps, "BATCH_BYTES", 3 * size)
         assert fixed(tmp_path, data, "--workers", workers, "--edits", tmp_path / "cut") == whole
         assert read_log(tmp_path / "cut") == read_log(tmp_path / "whole")
 
