@@ -16,8 +16,10 @@ from hebspace_cli.evaluation.bench import torch_baselines
 from hebspace_cli.fixer import resolve_model
 from hebspace_cli.runtime import classifier
 from hebspace_cli.runtime.hub import PAPER_THRESHOLD
-from hebspace_cli.runtime.network import FULL, HALF, Network
+from hebspace_cli.runtime.network import FULL, HALF, TOLERANCE, Network
 from hebspace_cli.training.labelled import read_pairs
+
+LOWEST = 0.001  # of the scores that are compared
 
 
 def main(model: str, data: str, device: str = "cpu") -> None:
@@ -27,25 +29,33 @@ def main(model: str, data: str, device: str = "cpu") -> None:
 
     def with_torch(dtype: torch.dtype) -> list:
         scorer = torch_baselines.batched_scorer(model, device, dtype)
-        return torch_baselines.find_edits(scorer, texts, PAPER_THRESHOLD)
+        return torch_baselines.find_edits(scorer, texts, LOWEST)
 
     def with_onnx(graph: str) -> list:
         with patch.object(classifier, "open_network", lambda *given: Network(*given, graph)):
-            return Fixer(model=model, raw=True, device=device).edits_many(texts)
+            return Fixer(model=model, raw=True, threshold=LOWEST, device=device).edits_many(texts)
 
-    def places(edits: list) -> set[tuple[int, int]]:
-        return {(row, edit.offset) for row, each in enumerate(edits) for edit in each}
+    def scores(edits: list) -> dict[tuple[int, int], float]:
+        return {(row, edit.offset): edit.score for row, each in enumerate(edits) for edit in each}
 
-    expected = places(with_torch(torch.float32))
-    print(f"torch float32: {len(expected)} insertions in {len(texts)} rows")
+    def insertions(found: dict) -> set[tuple[int, int]]:
+        return {place for place, score in found.items() if score >= PAPER_THRESHOLD}
+
+    expected = scores(with_torch(torch.float32))
+    print(f"torch float32: {len(insertions(expected))} insertions in {len(texts)} rows")
     for name, run, setting in (
         ("ONNX float32", with_onnx, FULL),
         ("ONNX float16", with_onnx, HALF),
         ("torch float16", with_torch, torch.float16),
     ):
-        found = places(run(setting))
-        agreed = len(found & expected) / len(found | expected)
-        print(f"{name}: {len(found ^ expected)} differ, {agreed:.3%} agree")
+        found = scores(run(setting))
+        error = max(
+            abs(found.get(at, LOWEST) - expected.get(at, LOWEST)) for at in found | expected
+        )
+        differing = len(insertions(found) ^ insertions(expected))
+        print(f"{name}: {differing} insertions differ; scores differ by at most {error:.5f}")
+        if error > TOLERANCE.get(setting, 1):
+            sys.exit(f"{name} is further from torch than {TOLERANCE[setting]}")
 
 
 if __name__ == "__main__":

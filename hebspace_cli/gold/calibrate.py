@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import measures
-from hebspace_cli.runtime.folder import ModelFolder, write_manifest
+from hebspace_cli.runtime.folder import ModelFolder, open_folder, write_manifest
 from hebspace_cli.runtime.machine import usable_cores
 from hebspace_cli.spacing.scorers import for_one_batch
 from hebspace_cli.spacing.splits import logit, sigmoid
@@ -39,11 +40,34 @@ class Point:
 def calibrate(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
     """Store the threshold that suits `pairs`, with the screen and filters on as in `fix`."""
     fixer = Fixer(model=folder.path, threads=usable_cores())
+    threshold = choose_threshold(pairs, graded_edits(fixer, [pair.input for pair in pairs]))
+    return _reseal(replace(folder, threshold=threshold))
+
+
+def calibrate_judge(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
+    """Store a judge's weights for the bundled model, refined on the close calls of `pairs`."""
+    from hebspace_cli.spacing.hub.judge import fitting  # late: it loads tokenizers
+
+    def truth(row: int, offset: int) -> bool | None:
+        return offset in pairs[row].gaps if pairs[row].scored([offset]) else None
+
+    pipeline = Fixer(judge=folder.path, threads=usable_cores()).load()
+    scorer = cast(fitting.JudgedScorer, pipeline.scorer)
+    texts, bar = [pair.input for pair in pairs], float(logit(pipeline.threshold))
+    examples = fitting.examples(scorer, pipeline.lexicon, texts, truth, bar)
+    if pairs and not len(examples.right):
+        raise HebspaceError("no labelled row holds a close call for the judge; add more rows")
+    weights = fitting.fit(examples, scorer.weights)._asdict()
+    stored = {fitting.weights_key(open_folder(None)): weights}
+    return _reseal(replace(folder, settings={**folder.settings, "weights": stored}))
+
+
+def _reseal(folder: ModelFolder) -> ModelFolder:
     return write_manifest(
         folder.path,
         name=folder.name,
         kind=folder.kind,
-        threshold=choose_threshold(pairs, graded_edits(fixer, [pair.input for pair in pairs])),
+        threshold=folder.threshold,
         settings=folder.settings,
         files=folder.checksums,
     )

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,20 +48,35 @@ class Row(NamedTuple):
     candidates: Ids = (0,) * CANDIDATES  # indexes of its output layer
 
 
+class InexactError(NoGpuError):
+    """The card's results are not torch's."""
+
+
 def open_network(folder: ModelFolder, device: str, threads: int) -> "Network":
     if device != "auto":
-        return Network(folder, device, threads)
+        return _first_exact(folder, device, threads)
     if folder.settings["parameters"] < GPU_WORTHY_PARAMETERS:
         log.info("Running %s on the CPU: it is too small to gain from a GPU.", folder.name)
         return Network(folder, "cpu", threads)
     try:
         card = card_name(0)
-        network = Network(folder, "cuda", threads)
+        network = _first_exact(folder, "cuda", threads)
     except NoGpuError as error:
         log.info("Running %s on the CPU: %s.", folder.name, error)
         return Network(folder, "cpu", threads)
     log.info("Running %s on %s (%s).", folder.name, network.device, card)
     return network
+
+
+def _first_exact(folder: ModelFolder, device: str, threads: int) -> "Network":
+    """Only a card computes in float16, so the check at export cannot see all that it loses."""
+    try:
+        return Network(folder, device, threads)
+    except InexactError:
+        if HALF not in folder.checksums:
+            raise
+    log.warning("%s loses too much in float16 on this GPU, so it runs in float32.", folder.name)
+    return Network(folder, device, threads, FULL)
 
 
 class Network:
@@ -84,8 +100,10 @@ class Network:
         self._masked = "candidates" in self._inputs
         # One thread drives a card, however many feed it, so the budget holds for them all. On the
         # CPU each thread runs whole batches; with only one, each caller runs its own.
-        runners = 1 if self.on_gpu else threads
-        self._runners = ThreadPoolExecutor(runners) if self.on_gpu or threads > 1 else None
+        self._threads = 1 if self.on_gpu else threads
+        self._runners: dict[
+            int, ThreadPoolExecutor
+        ] = {}  # by process: threads do not survive a fork
         self._check_against_torch()
 
     def run(
@@ -93,14 +111,15 @@ class Network:
     ) -> Iterator[tuple[Key, Probabilities]]:
         """Each row's key and result, in any order."""
         batches = self._batches(rows, sparse)
-        if self._runners is None:
+        if self._threads == 1 and not self.on_gpu:
             for width, batch in batches:
                 yield from self._run_batch(width, batch, sparse)
             return
+        runners = self._runners.setdefault(os.getpid(), ThreadPoolExecutor(self._threads))
         queued: deque[Future[list[tuple[Key, Probabilities]]]] = deque()
         try:
             for width, batch in batches:
-                queued.append(self._runners.submit(self._run_batch, width, batch, sparse))
+                queued.append(runners.submit(self._run_batch, width, batch, sparse))
                 if len(queued) > QUEUED:
                     yield from queued.popleft().result()
             while queued:
@@ -160,7 +179,7 @@ class Network:
             probabilities = _softmax(output)
             results = [probabilities[index, : len(row.ids)] for index, row in enumerate(rows)]
         if not np.isfinite(np.concatenate(results)).all():
-            raise self._failure("overflowed")
+            raise self._failure("overflowed", InexactError)
         return results
 
     def _check_against_torch(self) -> None:
@@ -172,12 +191,12 @@ class Network:
         for index, found in self._run_batch(width, list(enumerate(rows))):
             error = np.abs(found - expected[index]).max()
             if error > (LOG_TOLERANCE if self._masked else TOLERANCE)[self.graph]:
-                raise self._failure(f"differs from torch by {error:.3f}")
+                raise self._failure(f"differs from torch by {error:.3f}", InexactError)
 
-    def _failure(self, what: str) -> HebspaceError:
+    def _failure(self, what: str, on_gpu: type[NoGpuError] = NoGpuError) -> HebspaceError:
         message = f"{self._folder.name}: {self.graph} on {self.device} {what}"
         if self.on_gpu:
-            return NoGpuError(f"{message}; check nvidia-smi, or use --device cpu")
+            return on_gpu(f"{message}; check nvidia-smi, or use --device cpu")
         return HebspaceError(f"{message}; upgrade ONNX Runtime, or try another model")
 
 

@@ -1,6 +1,6 @@
 """The scorer for a model and its options. Hub models are imported late: they load tokenizers."""
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.spacing.bundled.scorer import BundledScorer
@@ -28,8 +28,13 @@ def open_scorer(
     threads: int,
 ) -> Scorer:
     """`bundled` is `folder`'s own scorer or, for a hub model, the one that screens for it."""
-    if folder.kind != "hub":
-        return bundled
-    from hebspace_cli.spacing.hub.scorer import GapModel, HubScorer
+    scorer: Any = bundled
+    if folder.kind == "hub":
+        from hebspace_cli.spacing.hub.scorer import GapModel, HubScorer
 
-    return HubScorer(GapModel(folder, device, threads), None if raw else bundled)
+        scorer = HubScorer(GapModel(folder, device, threads), None if raw else bundled)
+    if judge is None:
+        return scorer
+    from hebspace_cli.spacing.hub.judge.fitting import open_judge
+
+    return open_judge(judge, folder, scorer, bundled.lexicon, device, threads)

@@ -1,9 +1,13 @@
+import re
+
 import pytest
 from click.testing import CliRunner
 from tiny_hub_models import dicta_tokenizer, roberta_tokenizer, save_model, word_tokenizer
 
 from hebspace_cli.cli.main import cli
+from hebspace_cli.evaluation.data import load_data
 from hebspace_cli.runtime import devices, hub
+from hebspace_cli.spacing.hub.judge import fitting
 from hebspace_cli.training.export.hub import export_hub
 
 
@@ -30,9 +34,20 @@ def exported(sources, tmp_path_factory):
     }
 
 
+@pytest.fixture(scope="package")
+def wise(tmp_path_factory):
+    """A judge that has a token for each word of the bundled texts, and finds all equally likely."""
+    texts = [pair.output for pair in load_data(None).pairs]
+    words = re.findall("[א-ת]{2,}", " ".join([*texts, fitting.SENTENCES.read_text("utf-8")]))
+    source = tmp_path_factory.mktemp("judges") / "wise"
+    save_model(source, word_tokenizer(sorted(set(words))), head=False, spread=0.01)
+    return source, export_hub(str(source), source.with_name("exported"), "judge").path
+
+
 @pytest.fixture(autouse=True)
 def model_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(hub, "cache_dir", lambda: tmp_path / "cache")
+    for module in (hub, fitting):
+        monkeypatch.setattr(module, "cache_dir", lambda: tmp_path / "cache")
     return tmp_path / "cache" / "models"
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import multiprocessing
 import os
 import random
 import subprocess
@@ -153,6 +154,26 @@ def test_a_card_that_computes_wrongly_is_refused(exported, card):
     card.distort = np.negative
     with pytest.raises(HebspaceError, match="differs from torch"):
         Network(exported["bert"], "cuda", 1)
+
+
+def test_a_card_that_overflows_in_float16_runs_float32(exported, card, caplog):
+    card.distort = lambda logits: logits * (np.inf if card.opened[-1][0] == HALF else 1)
+    model = open_network(exported["bert"], "cuda", 1)
+    assert (model.device, model.graph) == ("cuda:0", FULL)
+    assert "runs in float32" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_run_a_model_that_its_parent_ran(exported):
+    model = Network(exported["bert"], "cpu", 2)
+    expected = results(model)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(int((results(model) != expected).any()))
+    )
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_auto_gives_the_card_only_a_large_model_and_says_which(exported, card, caplog):

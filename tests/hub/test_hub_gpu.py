@@ -29,6 +29,12 @@ def test_the_bundled_model_gives_the_same_text_on_the_gpu():
     assert Fixer(device="cuda").fix_many(SAMPLE) == Fixer(device="cpu").fix_many(SAMPLE)
 
 
+def test_a_judge_on_the_gpu_agrees_with_the_cpu_in_any_batch(wise):
+    glued = [text.replace(" ", "", 5) for text in SAMPLE]
+    on_gpu, on_cpu = (Fixer(judge=wise[1], device=device) for device in ("cuda", "cpu"))
+    assert on_gpu.fix_many(glued) == on_cpu.fix_many(glued) == list(map(on_gpu.fix, glued))
+
+
 def test_bench_runs_on_the_gpu(invoke, sources):
     done = invoke("bench", "--gpu", "--model", sources["ayin"], "--repeat-to", 300, "--json")
     devices = {r["system"]: r["device"] for r in json.loads(done.stdout)["data"][0]["results"]}

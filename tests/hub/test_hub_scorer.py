@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from tiny_hub_models import HEBREW, POSITIONS
+from tiny_hub_models import HEBREW, POSITIONS, roberta_tokenizer, save_model
 
 from hebspace_cli.evaluation.bench import torch_baselines
+from hebspace_cli.fixer import resolve_model
 from hebspace_cli.spacing.hub.ner import HubNer
 from hebspace_cli.spacing.hub.scorer import GapModel
 from hebspace_cli.text.batch import Spans, Texts
@@ -21,6 +22,8 @@ AWKWARD = [
     "مرحبا שלוםלכם Hello עודיום",
     "שורהראשונה\nשורהשנייה\r\nצ'יפס 'בעיה'",
     "\N{HEBREW LETTER SHIN WITH SHIN DOT}לוםעליכם \ud83d חציאימוג׳י",
+    "הקבוצה ℵ אפסגדולה",
+    "\N{HEBREW LIGATURE ALEF LAMED}עםכולם",
     "",
     "אב",
 ]
@@ -61,6 +64,17 @@ def test_onnx_scores_as_torch_does(sources, exported, name, baseline):
     for ours, theirs in zip(found, expected, strict=True):
         assert ours == pytest.approx({edit.offset: edit.score for edit in theirs}, abs=1e-4)
     assert np.std([chance for each in found for chance in each.values()]) > 0.05
+
+
+@pytest.mark.parametrize("layout", ["xlm-roberta", "camembert", "mpnet"])
+def test_models_that_offset_their_positions_read_a_full_window(tmp_path, layout):
+    source = save_model(tmp_path / layout, roberta_tokenizer(), layout=layout)
+    full = "".join(random.Random(0).choices(HEBREW, k=POSITIONS - 2))
+    peer = torch_baselines.batched_scorer(str(source), "cpu")
+    (expected,) = torch_baselines.find_edits(peer, [full], 0.0)
+    found, longer = scores(GapModel(resolve_model(source), "cpu"), [full, full * 3])
+    assert found == pytest.approx({edit.offset: edit.score for edit in expected}, abs=1e-4)
+    assert len(longer) == 3 * len(full) - 1
 
 
 def test_a_long_line_scores_as_torch_does_on_overlapping_windows(sources, exported):

@@ -10,11 +10,13 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, pr
 HEBREW = [chr(code) for code in range(0x5D0, 0x5EB)]
 CHARACTERS = [*HEBREW, *string.ascii_lowercase, *string.digits, *" .,:!?'\"-"]
 POSITIONS = 64
+OFFSET_LAYOUTS = ("roberta", "xlm-roberta", "camembert", "mpnet")  # positions start at 2
 BERT_TOKENS = {
     "unk_token": "[UNK]",
     "cls_token": "[CLS]",
     "sep_token": "[SEP]",
     "pad_token": "[PAD]",
+    "mask_token": "[MASK]",
 }
 
 
@@ -37,6 +39,7 @@ def dicta_tokenizer():
 
 def roberta_tokenizer():
     special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    special["mask_token"] = "<mask>"
     vocabulary = {token: n for n, token in enumerate([*special.values(), *CHARACTERS])}
     tokenizer = Tokenizer(models.BPE(vocabulary, [], unk_token="<unk>"))
     tokenizer.post_processor = processors.RobertaProcessing(
@@ -45,13 +48,15 @@ def roberta_tokenizer():
     return tokenizer, special
 
 
-def word_tokenizer():
-    tokenizer = _wordpiece([*HEBREW, *(f"##{c}" for c in HEBREW), "של", "את", "גולד", "ינואר"])
+def word_tokenizer(words=("של", "את", "גולד", "ינואר"), letters=HEBREW):
+    tokenizer = _wordpiece([*letters, *(f"##{c}" for c in letters), *words])
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     return tokenizer, BERT_TOKENS
 
 
-def save_model(folder, tokenizer_and_special, *, layout="bert", labels=2, plant=None, head=True):
+def save_model(
+    folder, tokenizer_and_special, *, layout="bert", labels=2, plant=None, head=True, spread=0.3
+):
     """Random weights whose answers depend on context, or, with `plant`, weights that give each
     planted token its label and every other token label 0."""
     tokenizer, special = tokenizer_and_special
@@ -64,8 +69,9 @@ def save_model(folder, tokenizer_and_special, *, layout="bert", labels=2, plant=
         num_hidden_layers=1 if layout == "distilbert" else 2,
         num_attention_heads=2,
         intermediate_size=64,
-        max_position_embeddings=POSITIONS + 2 * (layout == "roberta"),
-        initializer_range=0.02 if plant else 0.3,
+        max_position_embeddings=POSITIONS + 2 * (layout in OFFSET_LAYOUTS),
+        initializer_range=0.02 if plant else spread,
+        pad_token_id=tokenizer.token_to_id(special["pad_token"]),
         id2label=dict(enumerate(names)),
     )
     kind = "AutoModelForTokenClassification" if head else "AutoModelForMaskedLM"
@@ -84,6 +90,6 @@ def save_model(folder, tokenizer_and_special, *, layout="bert", labels=2, plant=
     model.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     # As in DICTA's models, this names a class that would turn every word into [UNK].
-    named = "RobertaTokenizer" if layout == "roberta" else "BertTokenizer"
+    named = "RobertaTokenizer" if layout in OFFSET_LAYOUTS else "BertTokenizer"
     (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": named, **special}))
     return folder

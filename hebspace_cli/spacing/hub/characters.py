@@ -16,6 +16,7 @@ Codes = NDArray[np.uint32]
 
 TABLE_SIZE = 0x10000  # every character of interest is in the Basic Multilingual Plane
 DROPPED = 0xFFFF  # not a character
+UNIFIED = (alphabet.GERESH, alphabet.QUOTE, alphabet.SPACE)  # whose variants a model never sees
 LINE_BREAK = re.compile(r"[\r\n]+")
 
 
@@ -74,6 +75,20 @@ class Characters:
         return bounds[::2], bounds[1::2]
 
 
+def plain_symbols(symbols: alphabet.Symbols, start: int, end: int) -> str:
+    """A character for each symbol, in its plain form."""
+    characters = []
+    for at, code in enumerate(symbols.codes[start:end].tolist(), start):
+        if code <= alphabet.LAST_LETTER:
+            characters.append(chr(alphabet.ALEF + code - 1))
+        elif code in UNIFIED:
+            characters.append(alphabet.PLAIN_FORMS[code][0])
+        else:
+            spelled = symbols.data[symbols.positions[at] :][:4].tobytes()
+            characters.append(spelled.decode(errors="replace")[0])
+    return "".join(characters)
+
+
 @cache
 def members(pattern: str) -> Flags:
     everything = "".join(map(chr, range(TABLE_SIZE)))
@@ -89,6 +104,6 @@ def _plain_forms() -> Codes:
     letters = (symbols > alphabet.EDGE) & (symbols <= alphabet.LAST_LETTER)
     forms[letters] = alphabet.ALEF + symbols[letters] - 1
     forms[symbols == alphabet.INVISIBLE] = DROPPED
-    for symbol in (alphabet.GERESH, alphabet.QUOTE, alphabet.SPACE):
+    for symbol in UNIFIED:
         forms[symbols == symbol] = ord(alphabet.PLAIN_FORMS[symbol][0])
     return forms

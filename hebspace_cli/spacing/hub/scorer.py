@@ -6,9 +6,11 @@ import numpy as np
 
 from hebspace_cli.runtime.classifier import TokenClassifier
 from hebspace_cli.runtime.folder import ModelFolder
+from hebspace_cli.spacing.bundled.screen import GLUED, HERE
+from hebspace_cli.spacing.bundled.windows import Proposals
 from hebspace_cli.spacing.hub.alignment import Letters
 from hebspace_cli.spacing.hub.characters import Characters
-from hebspace_cli.spacing.splits import Scorer, Splits, logit
+from hebspace_cli.spacing.splits import Scorer, Splits, logit, sigmoid
 from hebspace_cli.text.batch import Floats, Ints, Spans, Texts
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
@@ -67,6 +69,19 @@ class HubScorer:
         places = parsed.places(positions)
         words = np.searchsorted(parsed.words.starts, places, side="right") - 1
         return Splits(places, words.astype(np.int32), logit(scores))
+
+    def propose(self, parsed: Parsed, ruled: Indexes, lowest: float, margin: float) -> Proposals:
+        """For a judge. The model scores gaps one by one, so a word is glued if any gap is real."""
+        places, words, logits = self.score(parsed, ruled, lowest)
+        _, word = np.unique(words, return_inverse=True)
+        glued = -np.expm1(-np.bincount(word, np.logaddexp(0, logits)))[word]
+        both = np.empty((len(places), 2))
+        both[:, GLUED], both[:, HERE] = logit(glued), logit(sigmoid(logits) / glued)
+        return Proposals(places, words, both).where(logits > lowest - 2 * margin)
+
+    def combine(self, proposals: Proposals) -> Splits:
+        places, words, logits = proposals
+        return Splits(places, words, logit(sigmoid(logits).prod(axis=1)))
 
     def remembering(self) -> Scorer:
         return _Remembering(self.model, self.screen, [])

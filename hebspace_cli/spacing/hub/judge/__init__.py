@@ -1,0 +1,1 @@
+"""A masked language model that decides another model's close calls."""

@@ -1,0 +1,78 @@
+"""A scorer whose close calls a masked language model decides."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hebspace_cli.spacing.bundled.screen import GLUED, HERE
+from hebspace_cli.spacing.bundled.windows import Proposals
+from hebspace_cli.spacing.hub.judge.calls import MARGIN, Call, close_calls
+from hebspace_cli.spacing.hub.judge.masked_lm import Evidence, Readings
+from hebspace_cli.spacing.splits import Logits, Scorer, Splits, logit
+from hebspace_cli.text.parsed import Parsed
+from hebspace_cli.text.words import Indexes
+
+
+class Proposer(Protocol):
+    """A scorer that says apart whether a word is glued, and where."""
+
+    def propose(self, parsed: Parsed, ruled: Indexes, lowest: float, margin: float) -> Proposals:
+        """The likely gaps of the words whose GLUED logit could reach `lowest - margin`."""
+
+    def combine(self, proposals: Proposals) -> Splits: ...
+
+
+class Weights(NamedTuple):
+    """What a reading gains, in the proposer's logits, for each unit of its `Evidence`."""
+
+    log_probability: float
+    tokens: float
+    neighbours: float
+
+
+@dataclass(frozen=True)
+class JudgedScorer:
+    proposer: Proposer
+    read: Callable[[Sequence[Readings]], list[Evidence]]
+    device: str
+    weights: Weights
+
+    def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
+        proposals, calls = self.calls(parsed, ruled, lowest)
+        logits = proposals.logits.astype(np.float64)
+        for call, evidence in zip(calls, self.read([c.readings for c in calls]), strict=True):
+            _decide(call, (evidence * self.weights).sum(axis=1), logits[call.gaps])
+        return self.proposer.combine(proposals._replace(logits=logits))
+
+    def calls(self, parsed: Parsed, ruled: Indexes, lowest: float) -> tuple[Proposals, list[Call]]:
+        proposals = self.proposer.propose(parsed, ruled, lowest, MARGIN)
+        if not len(proposals.places):
+            return proposals, []
+        splits = self.proposer.combine(proposals)
+        return proposals, close_calls(parsed, proposals, splits.places[splits.logits > 0], lowest)
+
+    def remembering(self) -> Scorer:
+        known: dict[Readings, Evidence] = {}
+
+        def read(calls: Sequence[Readings]) -> list[Evidence]:
+            new = [call for call in dict.fromkeys(calls) if call not in known]
+            known.update(zip(new, self.read(new), strict=True))
+            return [known[call] for call in calls]
+
+        return replace(self, read=read)
+
+
+def _decide(call: Call, gains: Logits, logits: Logits) -> None:
+    """Bayes' rule over the readings, written into the logits of the call's gaps."""
+    split = slice(len(call.cuts) - call.whole)
+    cuts, priors, odds = call.cuts[split], call.priors[split], (call.priors + gains)[split]
+    total = np.logaddexp.reduce(odds)
+    disputed = cuts.any(axis=0) & ~cuts.all(axis=0)
+    shares = np.exp(odds - total)[:, None] * cuts
+    logits[disputed, HERE] = logit(shares.sum(axis=0))[disputed]
+    if call.whole:
+        shift = total - np.logaddexp.reduce(priors) - gains[-1]
+        logits[:, GLUED] += shift
+        logits[cuts.all(axis=0), HERE] += max(shift, 0.0)
