@@ -118,15 +118,18 @@ def lengths(strings: Any) -> Ints:
     return sizes
 
 
-def slices(columns: Sequence[tuple[Any, Route]]) -> Iterator[tuple[int, int, int]]:
-    """Start, length and bytes of each run of rows that holds about a batch of text."""
+def slices(columns: Sequence[tuple[Any, Route]], least: int = 0) -> Iterator[tuple[int, int, int]]:
+    """Start, length and bytes of each run of rows that holds about a batch of text.
+
+    Each row counts for at least `least` bytes.
+    """
     for start in range(0, len(columns[0][0]), WINDOW_ROWS):
         sizes: Any = 0
         for column, route in columns:
             window = column.slice(start, WINDOW_ROWS)
             strings, rows = leaf_at(window, route)
             sizes += np.bincount(rows, lengths(strings), len(window)).astype(np.int64)
-        for first, last in batch_bounds(sizes):
+        for first, last in batch_bounds(np.maximum(sizes, least)):
             yield start + first, last - first, int(sizes[first:last].sum())
 
 

@@ -218,6 +218,12 @@ def test_groups(tmp_path, by, names):
     assert extract.groups.strings() == names * 40
 
 
+def test_rows_with_little_text_are_cut_up_by_their_size(tmp_path):
+    table = pa.table({"text": [GLUED] * 48, "image": [bytes(1 << 20)] * 48})
+    fix(save(tmp_path / "in.arrow", table), "-o", tmp_path / "out.arrow")
+    assert [len(chunk) for chunk in load(tmp_path / "out.arrow")["text"].chunks] == [16] * 3
+
+
 def test_one_large_batch_is_cut_up_and_stays_on_disk(tmp_path):
     texts = pa.array([os.urandom(2500).hex() for _ in range(4000)], pa.string_view())
     source = save(tmp_path / "in.arrow", pa.table({"text": texts, "copy": texts}))

@@ -6,6 +6,7 @@ import struct
 import tracemalloc
 
 import duckdb
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -254,6 +255,9 @@ def test_any_layout_of_pages(tmp_path, monkeypatch, seed):
         == expected.to_pylist()
     )
     pq.write_table(expected, tmp_path / "expected.parquet", **writing)
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(
+        pl.read_parquet(tmp_path / "expected.parquet")
+    )
     ours, theirs = (chunk_bytes(tmp_path / n, None) for n in ("out.parquet", "expected.parquet"))
     assert [statistics for _, statistics in ours] == [statistics for _, statistics in theirs]
     assert_pages_add_up(tmp_path / "out.parquet", writing["write_page_index"])

@@ -6,7 +6,7 @@ import struct
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
@@ -64,7 +64,9 @@ class ArrowSource(ColumnarSource):
                 batch.validate()
                 after = self._file.position
                 text = [(batch.column(place.column), place.route) for place in self._texts]
-                for start, rows, size in slices(text):
+                # Rows with little text may still be large, as with images.
+                least = (after - before) // max(len(batch), 1) * BATCH_BYTES // HELD_BYTES
+                for start, rows, size in slices(text, least):
                     extract = partial(self._piece, batch.slice(start, rows), metadata)
                     read = before + (after - before) * (start + rows) // len(batch)
                     size = max(size, (after - before) * rows // len(batch))
@@ -137,12 +139,15 @@ class _MappingFile(io.RawIOBase):
     def _mapped(self, size: int) -> mmap.mmap:
         with scratch_errors(None):
             scratch = tempfile.TemporaryFile()  # noqa: SIM115 (closed below)
-        with scratch:
+        try:
             while chunk := self._file.read(min(BATCH_BYTES, size - scratch.tell())):
                 with scratch_errors(None):
                     scratch.write(chunk)
                     scratch.flush()
             mapping = mmap.mmap(scratch.fileno(), size, access=mmap.ACCESS_READ)
+        finally:
+            with suppress(OSError):  # a full disk is being reported already
+                scratch.close()
         self._mappings.add(mapping)
         return mapping
 

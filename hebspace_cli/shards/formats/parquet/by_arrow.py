@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from hebspace_cli.columns.arrays import Strings, leaves
 from hebspace_cli.shards.formats.arrow.groups import group_names
-from hebspace_cli.shards.formats.parquet.encodings import PREFIX, page_bytes
+from hebspace_cli.shards.formats.parquet.encodings import PREFIX, page_bytes, read_plain
 from hebspace_cli.shards.formats.parquet.footer import Ranges, ending
 from hebspace_cli.shards.formats.parquet.layout import (
     BYTE_ARRAY,
@@ -27,18 +27,21 @@ from hebspace_cli.shards.formats.parquet.layout import (
 from hebspace_cli.shards.formats.parquet.thrift import Struct
 from hebspace_cli.text.batch import Bytes, Texts
 
+VALUES_AT_ONCE = 512
+
 
 def read_encoded(data: Bytes, count: int, encoding: int) -> Texts:
     """A page's values, which Arrow decodes as the only page of a file."""
-    page = b"".join(page_bytes(DATA_PAGE, data, count, encoding, UNCOMPRESSED, False))
+    page = page_bytes(DATA_PAGE, data.data, count, encoding, UNCOMPRESSED, False)
+    size = sum(map(len, page))
     details = {
         Details.TYPE: BYTE_ARRAY,
         Details.ENCODINGS: [encoding],
         Details.PATH: [b"values"],
         Details.CODEC: UNCOMPRESSED,
         Details.VALUES: count,
-        Details.RAW_SIZE: len(page),
-        Details.SIZE: len(page),
+        Details.RAW_SIZE: size,
+        Details.SIZE: size,
         Details.DATA_OFFSET: len(MAGIC),
     }
     chunks = [{Chunk.OFFSET: 0, Chunk.DETAILS: details}]
@@ -49,23 +52,19 @@ def read_encoded(data: Bytes, count: int, encoding: int) -> Texts:
             {Node.NAME: b"values", Node.TYPE: BYTE_ARRAY, Node.REPETITION: REQUIRED},
         ],
         File.ROWS: count,
-        File.GROUPS: [{Group.CHUNKS: chunks, Group.RAW_SIZE: len(page), Group.ROWS: count}],
+        File.GROUPS: [{Group.CHUNKS: chunks, Group.RAW_SIZE: size, Group.ROWS: count}],
     }
+    framed = bytearray()
     with _damage_as_value_error():
-        file = pa.BufferReader(MAGIC + page + ending(footer))
-        values = pq.ParquetFile(file, binary_type=pa.large_binary()).read(use_threads=False)
-    strings = Strings.of(values.column(0).combine_chunks())
-    if len(strings.valid) < count:
-        raise ValueError("a page has too few values")
-    offsets = strings.offsets + PREFIX * np.arange(count + 1)
-    prefixes = (offsets[:-1, None] + np.arange(PREFIX)).ravel()
-    framed, is_text = np.empty(offsets[-1], np.uint8), np.ones(offsets[-1], np.bool_)
-    framed[prefixes], is_text[prefixes] = (
-        np.diff(strings.offsets).astype("<u4").view(np.uint8),
-        False,
-    )
-    framed[is_text] = strings.data
-    return Texts(framed, offsets)
+        file = pq.ParquetFile(pa.BufferReader(b"".join([MAGIC, *page, ending(footer)])))
+        for batch in file.iter_batches(VALUES_AT_ONCE, use_threads=False):
+            framed += _framed(Strings.of(batch.column(0))).data
+    return read_plain(np.frombuffer(framed, np.uint8), count)
+
+
+def _framed(strings: Strings) -> Bytes:
+    lengths = np.diff(strings.offsets).astype("<u4").view(np.uint8)
+    return np.insert(strings.data, strings.offsets[:-1].repeat(PREFIX), lengths)
 
 
 class GroupReader:

@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,7 +81,7 @@ def new_page(page: Page, splices: Splices, column: Column, details: Struct) -> N
         int(np.count_nonzero(page.repetitions == 0)),
         not page.repetitions[0],
         page.encoding,
-        page.width,
+        max(page.width, 1),
         page.checked,
         (len(parts[0]), len(parts[1])),
         len(body),
@@ -103,7 +104,8 @@ class TextChunks:
         self._settled: tuple[Dictionary, Sequence[Any], int, Numbers | None] | None = None
 
     def close(self) -> None:
-        self._spool.close()
+        with suppress(OSError):  # a full disk has been reported already
+            self._spool.close()
 
     def add(self, page: NewPage) -> None:
         with scratch_errors(self._folder):
