@@ -1,7 +1,10 @@
 """What `fix` and `scan` share: their inputs, and how their process starts and ends."""
 
+import gc
 import os
 import signal
+import sys
+from importlib import import_module
 from typing import Any
 
 import click
@@ -19,6 +22,7 @@ workers_option = click.option(
     default=usable_cores,
     help="Threads that fix text.  [default: the usable cores]",
 )
+ENGINE = "hebspace_cli.shards.engine.run"
 NEVER_EMPTY = ("output", "by", "edits", "stats", "report", "rows")
 
 
@@ -43,6 +47,7 @@ class CorpusCommand(click.Command):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         earlier = signal.signal(signal.SIGTERM, _interrupt)
         try:
+            _import_engine()
             return super().invoke(ctx)
         except KeyboardInterrupt as stop:
             click.echo("Interrupted. Finished shards are kept; no other output was left.", err=True)
@@ -51,6 +56,15 @@ class CorpusCommand(click.Command):
             _die(getattr(signal, "SIGPIPE", signal.SIGTERM))
         finally:
             signal.signal(signal.SIGTERM, earlier)
+
+
+def _import_engine() -> None:
+    """Modules are no garbage, so the collector need not look through them, now or later."""
+    if ENGINE not in sys.modules:
+        gc.disable()
+        import_module(ENGINE)
+        gc.freeze()
+        gc.enable()
 
 
 def _interrupt(number: int, _frame: object) -> None:

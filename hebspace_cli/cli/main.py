@@ -1,6 +1,8 @@
 """The `hebspace` command: finds subcommands late and turns errors into one line."""
 
+import atexit
 import logging
+import os
 import sys
 from importlib import import_module
 
@@ -70,5 +72,20 @@ def main() -> None:
     notices.addHandler(handler)
     notices.setLevel(logging.INFO)
     notices.propagate = False
-    # On Windows, Click would expand a quoted glob, and its folders would be lost from the output.
-    cli(prog_name="hebspace", windows_expand_args=False)
+    statuses: list[int] = []
+    if sys.argv[1:2] in (["fix"], ["scan"]):
+        atexit.register(_leave_at_once, statuses)  # first, so that it runs after all others
+    try:
+        # On Windows, Click would expand a quoted glob, and the output would lose its folders.
+        cli(prog_name="hebspace", windows_expand_args=False)
+    except SystemExit as ending:
+        statuses += [ending.code] if isinstance(ending.code, int) else []
+        raise
+
+
+def _leave_at_once(statuses: list[int]) -> None:
+    """Every file is closed by now, and taking the model apart would outlast a short run's work."""
+    for status in statuses:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(status)

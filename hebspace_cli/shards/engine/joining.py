@@ -1,7 +1,7 @@
 """One call of the model for several small batches, since each call has a fixed cost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -14,13 +14,21 @@ def find_together(fixer: Fixer, parts: Sequence[Texts]) -> list[Edits]:
     """The same as `fixer.find` on each part: a text's edits depend on that text alone."""
     if len(parts) <= 1:
         return [fixer.find(part) for part in parts]
-    bases = np.cumsum([0, *(len(part.data) for part in parts)])
+    bases = [0, *accumulate(len(part.data) for part in parts)]
     offsets = [part.offsets[1:] + base for part, base in zip(parts, bases, strict=False)]
     data = np.concatenate([part.data for part in parts])
     edits = fixer.find(Texts(data, np.concatenate([[0], *offsets])))
-    cuts = np.searchsorted(edits.positions, bases).tolist()
-    words = np.split(edits.words, np.cumsum([len(part) for part in parts[:-1]]))
+    own_edits = pairwise(edits.positions.searchsorted(bases).tolist())
+    own_texts = pairwise([0, *accumulate(map(len, parts))])
     return [
-        replace(edits.where(own), positions=edits.positions[own] - base, words=counts)
-        for counts, base, own in zip(words, bases, map(slice, cuts, cuts[1:]), strict=False)
+        Edits(
+            edits.positions[start:end] - base,
+            edits.scores[start:end],
+            edits.sources[start:end],
+            edits.rules[start:end],
+            edits.removes[start:end],
+            edits.words[first:last],
+            edits.rule_names,
+        )
+        for base, (start, end), (first, last) in zip(bases, own_edits, own_texts, strict=False)
     ]

@@ -5,6 +5,7 @@ They lie beside the output folder, not in it: some readers take every file in a 
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ class Ledger:
         self.output, self.folder = output, folder or _default_folder(output)
         self.wanted, self.by = work.wanted, work.reading.by
         self._settings = json.dumps(settings, sort_keys=True)
+        self._real = cache(storage.canonical)
         if is_repository(self.folder):
             raise HebspaceError(
                 f"{self.folder}: each resume record would be a commit; give a local --resume-dir"
@@ -63,7 +65,8 @@ class Ledger:
         return join(self.folder, _name(shard, "edits"))
 
     def _key(self, shard: Shard) -> str:
-        return digest(f"{storage.canonical(shard.source)} {shard.stamp} {self._settings}")
+        folder, slash, name = shard.source.rpartition("/")
+        return digest(f"{self._real(folder + slash)}/{name} {shard.stamp} {self._settings}")
 
     def remember(self, shard: Shard, tally: Tally | None) -> None:
         """Call once the shard's files are published, or with no tally when it has failed."""
