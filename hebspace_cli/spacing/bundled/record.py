@@ -20,12 +20,12 @@ from hebspace_cli.text.words import Indexes, Words
 
 REACH, CLOSE_REACH = 1200, 60  # symbols on each side
 CLEAR, LIKELY = 5.0, 1.5  # first-pass logits
-# Each is the log of one more than a count within REACH, but for the last two.
+# Each is the log of one more than a count within REACH.
 COUNTS = (
     "symbols clear_gaps likely_gaps doubtful_gaps close_symbols close_gaps own_gaps ruled_gaps "
     "repeats left_echoes right_echoes spaced_echoes foreign_words"
 )
-RECORD_FEATURES = np.dtype([(name, np.float32) for name in f"{COUNTS} glued here".split()])
+RECORD_FEATURES = np.dtype([(name, np.float32) for name in COUNTS.split()])
 COLUMNS = np.arange(len(RECORD_FEATURES.names or ()))
 
 
@@ -80,8 +80,6 @@ def _describe(
         row.ruled_gaps = np.log1p(_count_below(ruled, last) - _count_below(ruled, first))
         _count_gaps(words, gaps, gap, start, end, row)
         _count_echoes(codes, words, word, place, min(first, word), last, row)
-        row.glued = min(max(gaps.logits[gap, GLUED], -8.0), 16.0)
-        row.here = min(max(gaps.logits[gap, HERE], -4.0), 4.0)
 
 
 @helper

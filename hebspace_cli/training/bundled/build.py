@@ -25,7 +25,7 @@ from hebspace_cli.spacing.bundled.screen import Gate
 from hebspace_cli.spacing.bundled.windows import Windows
 from hebspace_cli.text.words import find_words
 from hebspace_cli.training.bundled import fitting
-from hebspace_cli.training.bundled.cleaning import glued_entries
+from hebspace_cli.training.bundled.cleaning import find_glue
 from hebspace_cli.training.bundled.corpus import Corpus, Part
 from hebspace_cli.training.bundled.counting import count
 from hebspace_cli.training.bundled.examples import Fold, one_round, prepare_fold
@@ -110,10 +110,10 @@ def build_lexicons(
             f"{words:,}",
             f"{USEFUL_WORDS:,}",
         )
-    glued = glued_entries(build_lexicon(counts, settings), counts)
+    glue = find_glue(build_lexicon(counts, settings), counts)
     numbers = tqdm(sorted(filled), desc="lexicons", unit="fold")
-    folds = [prepare_fold(number, parts, counts, glued, settings, rng) for number in numbers]
-    return build_lexicon(counts, settings, hidden=glued), folds
+    folds = [prepare_fold(number, parts, counts, glue, settings, rng) for number in numbers]
+    return build_lexicon(counts, settings, hidden=glue.certain), folds
 
 
 def seal(folder: Path, sources: Sequence[str], recipe: Recipe, seed: int) -> ModelFolder:

@@ -1,5 +1,7 @@
 """Finding glue that is common enough to have been counted as a word."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,10 +12,10 @@ from hebspace_cli.lexicon.tables import (
     GIVEN_NAME,
     PLACE_NAME,
     TITLE_WORD,
+    UNKNOWN_COST,
     Lexicon,
     cost_of,
     pair_count,
-    word_entry,
 )
 from hebspace_cli.runtime.kernels import int64, kernel
 from hebspace_cli.text.affixes import is_prefix
@@ -24,18 +26,34 @@ from hebspace_cli.text.words import Words, find_words
 from hebspace_cli.training.bundled.counting import Counts
 from hebspace_cli.training.bundled.tables import probabilities
 
-VOUCHED = CHECKED_WORD | GIVEN_NAME | FAMILY_NAME | PLACE_NAME | TITLE_WORD
-EVIDENCE = np.dtype([("spaced", np.float64), ("relative", np.float64), ("seam", np.bool_)])
+NAMED = CHECKED_WORD | GIVEN_NAME | FAMILY_NAME | PLACE_NAME
+VOUCHED = NAMED | TITLE_WORD
+EVIDENCE = np.dtype(
+    [
+        ("spaced", np.float64),  # the log count of its commonest spaced form
+        ("seam", np.bool_),  # whether that form's first word ends in a final letter
+        ("halves", np.bool_),  # whether it is two everyday words, or two about a final letter
+        ("relative", np.float64),  # the cost of its commonest stem or inflection
+    ]
+)
 # Log counts of a spaced form: one that is more than chance, and a set phrase.
 LEAST_SPACED, SET_PHRASE = 2.0, 6.5
 # In nats, how far it must lead the word in edited text, if the word is unlisted, listed or a set
 # phrase; and how far on the web, where glue is commoner.
 EDITED_LEAD, VOUCHED_LEAD, SET_PHRASE_LEAD, WEB_LEAD = 3.5, 6.0, 4.3, 3.5
+EVERYDAY_COST, NO_RELATIVE_COST = 12.5, 15.0
+STRAY_COUNT, STRAY_ON_WEB = 4.5, 4e-8  # the most that a slip recurs
 PERSON_LETTERS = np.array(symbols_of("אינתהמ"))  # that start the forms of one verb
 
 
-def weigh_entries(lexicon: Lexicon, counts: Counts) -> NDArray[np.void]:
-    """EVIDENCE for each word of `counts`."""
+class Glue(NamedTuple):
+    """For each word of `Counts`."""
+
+    certain: Flags  # it does not belong in the lexicon
+    likely: Flags  # these, and others that must not be taught as whole words
+
+
+def _weigh_entries(lexicon: Lexicon, counts: Counts) -> NDArray[np.void]:
     spelled = np.flatnonzero(counts.lengths > 3)
     listing = counts.listing(spelled)
     found, evidence = np.zeros(len(spelled), EVIDENCE), np.zeros(len(counts.lengths), EVIDENCE)
@@ -44,9 +62,9 @@ def weigh_entries(lexicon: Lexicon, counts: Counts) -> NDArray[np.void]:
     return evidence
 
 
-def glued_entries(lexicon: Lexicon, counts: Counts) -> Flags:
-    """The words whose spaced form is far commoner, and that no inflection or prefix explains."""
-    evidence, corpus = weigh_entries(lexicon, counts), counts.words.without(None)
+def find_glue(lexicon: Lexicon, counts: Counts) -> Glue:
+    """Common glue has a far commoner spaced form; a stray slip is two words with no relative."""
+    evidence, corpus = _weigh_entries(lexicon, counts), counts.words.without(None)
     spaced = evidence["spaced"]
     spaced_cost = np.log(corpus.sum()) - spaced
     lead = spaced - np.log1p(corpus)
@@ -56,23 +74,28 @@ def glued_entries(lexicon: Lexicon, counts: Counts) -> Flags:
     )
     phrase = (spaced > SET_PHRASE) & (lead > SET_PHRASE_LEAD)
     rare_on_web = counts.web < np.exp(-spaced_cost - WEB_LEAD)
-    return (spaced > LEAST_SPACED) & (((odd | phrase) & rare_on_web) | evidence["seam"])
+    common = (spaced > LEAST_SPACED) & (((odd | phrase) & rare_on_web) | evidence["seam"])
+    unknown = (corpus < STRAY_COUNT) & (counts.web < STRAY_ON_WEB) & (counts.flags & NAMED == 0)
+    stray = unknown & evidence["halves"] & (evidence["relative"] > NO_RELATIVE_COST)
+    return Glue(common | (stray & (counts.flags & VOUCHED == 0)), common | stray)
 
 
 @kernel
 def _weigh(lexicon: Lexicon, codes: Bytes, words: Words, found: NDArray[np.void]) -> None:
     for word in range(len(found)):
-        if not word_entry(lexicon, words.keys[word]):
-            continue
         start, end, row = int64(words.starts[word]), int64(words.ends[word]), found[word]
         for cut in range(start + 2, end - 1):
             left, right = key_of(codes, start, cut), key_of(codes, cut, end)
-            if not word_entry(lexicon, left) or not word_entry(lexicon, right):
+            costs = key_cost(lexicon, left), key_cost(lexicon, right)
+            if max(costs) >= UNKNOWN_COST or is_prefix(codes, start, cut):
                 continue
-            spaced = pair_count(lexicon, left, right)
-            if spaced > row.spaced and not is_prefix(codes, start, cut):
-                row.spaced, row.seam = spaced, among(codes[cut - 1], FINALS)
-        if row.spaced:
+            spaced, seam = pair_count(lexicon, left, right), among(codes[cut - 1], FINALS)
+            if spaced > row.spaced:
+                row.spaced, row.seam = spaced, seam
+            long = min(cut - start, end - cut) > 2
+            everyday = max(costs) < EVERYDAY_COST and (long or spaced > 0)
+            row.halves = row.halves or everyday or (seam and long)
+        if row.spaced or row.halves:
             stem = cost_of(best_stem(lexicon, codes, start, end)[1])
             row.relative = min(stem, inflected_cost(lexicon, codes, start, end)[0])
             for letter in range(len(PERSON_LETTERS) if codes[start] == PERSON_LETTERS[0] else 0):

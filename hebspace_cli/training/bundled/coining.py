@@ -10,16 +10,17 @@ from hebspace_cli.lexicon.morphology import best_stem
 from hebspace_cli.lexicon.tables import STEPS_PER_NAT, Lexicon, cost_of, look_up
 from hebspace_cli.runtime.kernels import int64, kernel
 from hebspace_cli.text.affixes import COMBINING_FORMS
-from hebspace_cli.text.batch import Bytes, Ints
-from hebspace_cli.text.symbols import FINALS, symbols_of
+from hebspace_cli.text.batch import Bytes, Flags, Ints
+from hebspace_cli.text.symbols import EDGE, FINALS, MARGIN, symbols_of
 from hebspace_cli.text.words import Words, find_words
 from hebspace_cli.training.bundled.corpus import encode, gather, spread
 
 RARE_COST, CONTENT_COST = 12.5, 9.5  # above which a word may be replaced, or compounded
+REAL_WORD_COST = 16.5
 PREFIXED_SHARE = 0.3
 COMMON_PREFIXES = "ו ה ב ל מ ש " * 3 + "כ וה וב ול ומ שה שב של שמ מה כש"
 # Shares of the words that could become each kind.
-BLENDS, COMPOUNDS, SHIN_LAMED = 0.015, 0.008, 0.02
+BLENDS, COMPOUNDS, SHIN_LAMED = 0.012, 0.006, 0.01
 LISTED_FORM_SHARE = 0.6
 VAV, SHIN = symbols_of("וש")
 
@@ -42,7 +43,7 @@ def coin_words(codes: Bytes, lexicon: Lexicon, pool: Bytes, rate: float, rng: Ge
     starts, ends = words.starts.astype(np.int64), words.ends.astype(np.int64)
     stems = np.empty(len(starts), np.int64)
     _find_stems(lexicon, codes, words, stems)
-    costs = np.where(words.entries, (words.entries & 0xFF) / STEPS_PER_NAT, np.inf)
+    costs = _costs(words)
     rare, content = costs > RARE_COST, (costs > CONTENT_COST) & (ends - stems > 3)
     relative = (stems == starts + 1) & (codes[starts] == SHIN)
     chances = [rare * rate, rare * BLENDS, content * COMPOUNDS, relative * SHIN_LAMED]
@@ -56,21 +57,26 @@ def coin_words(codes: Bytes, lexicon: Lexicon, pool: Bytes, rate: float, rng: Ge
     return _rewrite(
         codes,
         (starts[swapped], ends[swapped], [prefixes, _draw(spare, len(swapped), rng)]),
-        (stems[blended], ends[blended], _blends(spare, len(blended), rng)),
-        (stems[compounded], stems[compounded], _forms(spare, len(compounded), rng)),
+        (stems[blended], ends[blended], _blends(lexicon, spare, len(blended), rng)),
+        (stems[compounded], stems[compounded], _forms(lexicon, spare, len(compounded), rng)),
         (starts[shin], ends[shin], [shin_lamed, _draw(nouns, len(shin), rng)]),
     )
 
 
-def _blends(spare: Pieces, count: int, rng: Generator) -> list[Pieces]:
+def _blends(lexicon: Lexicon, spare: Pieces, count: int, rng: Generator) -> list[Pieces]:
     """The head of one rare word on the tail of another, as drugs and brands are named."""
     head, tail = _draw(spare, count, rng), _draw(spare, count, rng)
     head_end = np.minimum(head.starts + rng.integers(3, 6, count), head.ends - 1)
     tail_start = np.maximum(tail.ends - rng.integers(3, 6, count), tail.starts + 1)
-    return [head._replace(ends=head_end), tail._replace(starts=tail_start)]
+    cut = head._replace(ends=head_end)
+    odd = _is_no_word(lexicon, cut)
+    return [
+        head._replace(ends=np.where(odd, head_end, head.ends)),
+        _only(tail._replace(starts=tail_start), odd),
+    ]
 
 
-def _forms(spare: Pieces, count: int, rng: Generator) -> list[Pieces]:
+def _forms(lexicon: Lexicon, spare: Pieces, count: int, rng: Generator) -> list[Pieces]:
     """A combining form, or the start of a loanword that could be one."""
     listed = _draw(_words_of(encode([COMBINING_FORMS])), count, rng)
     cuts = spare.starts[:, None] + np.arange(4, 7)
@@ -79,8 +85,23 @@ def _forms(spare: Pieces, count: int, rng: Generator) -> list[Pieces]:
     if not fits.any():
         return [listed]
     loans = _draw(Pieces(spare.codes, spare.starts[np.nonzero(fits)[0]], cuts[fits]), count, rng)
-    is_listed = rng.random(count) < LISTED_FORM_SHARE
+    is_listed = (rng.random(count) < LISTED_FORM_SHARE) | ~_is_no_word(lexicon, loans)
     return [_only(listed, is_listed), _only(loans, ~is_listed)]
+
+
+def _is_no_word(lexicon: Lexicon, pieces: Pieces) -> Flags:
+    """A real word joined to another would be glue, taught as its opposite."""
+    lengths = pieces.ends - pieces.starts + 1
+    listing = gather(pieces.codes, pieces.starts, lengths)
+    listing[np.cumsum(lengths) - 1] = EDGE
+    words = find_words(np.pad(listing, MARGIN))
+    look_up(lexicon, words)
+    owners = np.searchsorted(np.cumsum(lengths), words.starts - MARGIN, "right")
+    return ~np.isin(np.arange(len(lengths)), owners[_costs(words) < REAL_WORD_COST])
+
+
+def _costs(words: Words) -> np.ndarray:
+    return np.where(words.entries, (words.entries & 0xFF) / STEPS_PER_NAT, np.inf)
 
 
 def _words_of(codes: Bytes) -> Pieces:

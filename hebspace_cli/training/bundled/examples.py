@@ -13,6 +13,7 @@ from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Keys
 from hebspace_cli.text.words import Words, find_words
 from hebspace_cli.training.bundled import arranging, roughening
+from hebspace_cli.training.bundled.cleaning import Glue
 from hebspace_cli.training.bundled.coining import coin_words
 from hebspace_cli.training.bundled.corpus import Part
 from hebspace_cli.training.bundled.counting import Counts
@@ -31,7 +32,7 @@ class Fold:
     parts: Sequence[Part]
     lexicon: Lexicon  # counted on the other folds
     rare_words: Bytes
-    common_glue: Keys  # sorted; the text holds these unlabelled, so they teach nothing
+    unlabelled_glue: Keys  # sorted; taught as whole words, these would cap every logit
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def prepare_fold(
     number: int,
     parts: Sequence[Part],
     counts: Counts,
-    glued: Flags,
+    glue: Glue,
     settings: Settings,
     rng: Generator,
 ) -> Fold:
@@ -55,11 +56,11 @@ def prepare_fold(
     chance = np.interp(np.log(np.maximum(probability, 1e-12)), *HIDING)
     hidden = rng.random(len(chance)) < chance
     listed = (counts.web > 0) | (counts.flags != 0)
-    rare = listed & ~glued & (counts.lengths > 3) & (probability < POOL_FREQUENCY)
+    rare = listed & ~glue.likely & (counts.lengths > 3) & (probability < POOL_FREQUENCY)
     pool = np.flatnonzero(rare & (hidden | (rng.random(len(chance)) < chance)))
     own = [part for part in parts if part.fold == number and part.passes]
-    lexicon = build_lexicon(counts, settings, number, hidden | glued)
-    return Fold(own, lexicon, counts.listing(pool), counts.words.keys[glued])
+    lexicon = build_lexicon(counts, settings, number, hidden | glue.certain)
+    return Fold(own, lexicon, counts.listing(pool), counts.words.keys[glue.likely])
 
 
 def one_round(
@@ -94,6 +95,10 @@ def roughen(codes: Bytes, fold: Fold, settings: Settings, rng: Generator) -> Byt
     return roughening.misread(roughening.add_typos(codes, settings.typo_rate, rng), rng)
 
 
+def _among(keys: Keys, ascending: Keys) -> Flags:
+    return np.searchsorted(ascending, keys, "right") > np.searchsorted(ascending, keys)
+
+
 def label(fold: Fold, gate: Gate, codes: Bytes, missing: Flags) -> Iterator[Examples]:
     words = find_words(codes)
     look_up(fold.lexicon, words)
@@ -101,7 +106,7 @@ def label(fold: Fold, gate: Gate, codes: Bytes, missing: Flags) -> Iterator[Exam
     glued = np.searchsorted(places, words.ends) > np.searchsorted(places, words.starts + 1)
     for gaps in screen(fold.lexicon, gate, codes, words):
         labels = np.stack([glued[gaps.words], missing[gaps.places]], axis=1)
-        known = labels[:, 0] | ~np.isin(words.keys[gaps.words], fold.common_glue)
+        known = labels[:, 0] | ~_among(words.keys[gaps.words], fold.unlabelled_glue)
         described = known[gaps.rows >= 0]
         rows = np.where(gaps.rows >= 0, np.cumsum(known & (gaps.rows >= 0)) - 1, -1)
         kept = (column[known] for column in (gaps.places, gaps.words, gaps.logits, rows))

@@ -16,8 +16,10 @@ from hebspace_cli.training.bundled.recipe import Settings
 
 # Rates of glue, and the share of records that have each: edited text, a crawl, hasty typing,
 # the paper's protocol, and bad extractions from PDFs.
-RATES = (0.0002, 0.002, 0.015, 0.16, 0.4, 1.0)
-SHARES = (0.64, 0.17, 0.06, 0.11, 0.01, 0.01)
+RATES = np.array([0.0005, 0.003, 0.02, 0.16, 0.4, 1.0])
+SHARES = (0.66, 0.17, 0.06, 0.09, 0.01, 0.01)
+# A lone sentence is more often a message typed in haste, or picked because it has glue.
+SHORT_RECORD, SHORT_SHARES = 250, (0.4, 0.14, 0.1, 0.32, 0.02, 0.02)
 # Factors on the rate at seams, and the shares of lines that are repeated.
 PROSE_SEAMS, MENU_SEAMS = 3.0, 30.0
 PROSE_REPEATS, MENU_REPEATS = 0.02, 0.15
@@ -40,7 +42,7 @@ def record_examples(
         pages.append((menus_of(fold, 0.5, rng), 1.0, 1.0, MENU_SEAMS, MENU_REPEATS))
         for codes, share, glue, seams, repeats in pages:
             codes = roughen(arranging.cut_records(codes, share, rng), fold, settings, rng)
-            rates = rng.choice(RATES, np.count_nonzero(codes == EDGE) + 1, p=SHARES) * glue
+            rates = _draw_rates(codes, rng) * glue
             glued = roughening.remove_spaces(codes, rates[_records(codes)], seams, rng)
             found = list(label(fold, gate, *arranging.repeat_lines(*glued, repeats, rng)))
             if not found:
@@ -62,6 +64,12 @@ def record_examples(
 
 def _records(codes: Bytes) -> np.ndarray:
     return np.cumsum(codes == EDGE, dtype=np.int32)
+
+
+def _draw_rates(codes: Bytes, rng: Generator) -> np.ndarray:
+    lengths = np.bincount(_records(codes))
+    long, short = (rng.choice(RATES, len(lengths), p=shares) for shares in (SHARES, SHORT_SHARES))
+    return np.where(lengths < SHORT_RECORD, short, long)
 
 
 def _mark_rates(rates: np.ndarray, rng: Generator) -> np.ndarray:
