@@ -3,7 +3,7 @@
 The suffix filter questions combining forms too.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -84,7 +84,7 @@ class Filters:
         *,
         affixes: bool,
         names: bool,
-        keep: Iterable[str],
+        keep: Collection[str],
         inside_entity: EntityModel | None,
     ) -> "Filters":
         stored = folder.settings_as(Constants)
@@ -158,7 +158,9 @@ class KeepList:
     longest: int
 
     @classmethod
-    def of(cls, words: Iterable[str]) -> "KeepList":
+    def of(cls, words: Collection[str]) -> "KeepList":
+        if not words:
+            return cls(frozenset(), 0)
         spelled = read_symbols(Texts.of(words)).codes.tobytes().split(bytes([EDGE]))
         return cls(frozenset(filter(None, spelled)), max(map(len, spelled)))
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hebspace_cli.runtime.kernels import int64, kernel
+
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
@@ -25,9 +27,13 @@ class Texts:
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Texts":
-        encoded = [string.encode("utf-8", "surrogatepass") for string in strings]
-        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+        strings = list(strings)
+        offsets = np.zeros(len(strings) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)), out=offsets[1:])
+        # Widening is a copy, while Python's UTF-8 encoder mispredicts a branch at every word.
+        codes = np.array(["".join(strings)]).view(np.uint32)
+        data = np.empty(4 * len(codes), np.uint8)
+        return cls(data[: _encode(codes, offsets, data)], offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -46,10 +52,45 @@ class Texts:
 
     def characters_before(self, positions: Ints) -> Ints:
         """Ascending byte positions as code point offsets into their own texts."""
-        continuations = np.flatnonzero((self.data & 0xC0) == 0x80)
-        starts = self.offsets[self.rows_at(positions)]
-        skipped = np.searchsorted(continuations, positions) - np.searchsorted(continuations, starts)
-        return positions - starts - skipped
+        counts = self.offsets[self.rows_at(positions)]
+        _count_characters(self.data, np.ascontiguousarray(positions, np.int64), counts)
+        return counts
+
+
+@kernel
+def _encode(codes: NDArray[np.uint32], offsets: Ints, data: Bytes) -> int:
+    """Turns `offsets` from code points into bytes."""
+    start = size = int64(0)
+    for text in range(1, len(offsets)):
+        for index in range(start, offsets[text]):
+            code = int64(codes[np.uint64(index)])
+            if code < 0x800:  # one byte or two, without a branch
+                wide = (code + 0x780) >> 11
+                data[np.uint64(size)] = code ^ (code ^ (0xC0 | code >> 6)) & -wide
+                data[np.uint64(size + 1)] = 0x80 | code & 0x3F
+                size += 1 + wide
+            else:
+                more = 2 if code < 0x10000 else 3
+                data[size] = 0xF80 >> more | code >> 6 * more
+                for step in range(more):
+                    data[size + more - step] = 0x80 | code >> 6 * step & 0x3F
+                size += 1 + more
+        start, offsets[text] = offsets[text], size
+    return size
+
+
+@kernel
+def _count_characters(data: Bytes, positions: Ints, starts: Ints) -> None:
+    """Turns each of `starts` into the number of code points from there to its position."""
+    at = count = int64(0)
+    start = int64(-1)
+    for index in range(len(positions)):
+        if starts[index] != start:
+            at = start = starts[index]
+            count = 0
+        for step in range(positions[index] - at):
+            count += data[np.uint64(at + step)] & 0xC0 != 0x80
+        at, starts[index] = positions[index], count
 
 
 @dataclass(frozen=True)

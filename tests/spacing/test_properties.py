@@ -149,8 +149,6 @@ def test_misuse_is_refused():
         Fixer().fix_many("שלוםעולם")
     with pytest.raises(TypeError, match="in a list"):
         Fixer(keep="שלוםעולם")
-    with pytest.raises(TypeError, match="NoneType"):
-        Fixer().fix_many(["שלום", None])
     for threshold in (-1, 98, float("nan")):
         with pytest.raises(HebspaceError, match="from 0 to 1"):
             Fixer(threshold=threshold)

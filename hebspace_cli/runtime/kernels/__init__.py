@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels.calling import Helper, Kernel
+from hebspace_cli.runtime.kernels.calling import Kernel
+from hebspace_cli.runtime.kernels.helpers import Helper
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -9,7 +9,7 @@ import logging
 import os
 import types
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,36 @@ import llvmlite
 import numpy as np
 
 from hebspace_cli.runtime.atomic import replacing
-from hebspace_cli.runtime.kernels.calling import MOST_RESULTS, Helper, Kind
+from hebspace_cli.runtime.kernels.helpers import Helper
 from hebspace_cli.runtime.kernels.linking import link, processor
 from hebspace_cli.runtime.locks import loading
 from hebspace_cli.runtime.machine import cache_dir
 
+Kinds = tuple[Any, ...]
 DIGEST_BYTES = 32
 log = logging.getLogger(__name__)
 
 
-def load(function: Callable[..., Any], kinds: tuple[Kind, ...]) -> Callable[[int], int]:
-    path = cache_dir() / "kernels" / f"{function.__name__.strip('_')}-{stamp(function, kinds)}"
+def load(function: Callable[..., Any], kinds: Kinds, first_slot: int) -> Callable[[int], int]:
+    name = f"{function.__name__.strip('_')}-{_stamp(function, (kinds, first_slot))}"
+    path = cache_dir() / "kernels" / name
     with loading:
-        return link(_read(path) or _compile(function, kinds, path))
+        if code := _read(path):
+            return link(code)
+        with _alone(path):
+            return link(_read(path) or _compile(function, kinds, first_slot, path))
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    """Of many tasks that start on an empty cache, one compiles and the others wait for it."""
+    with ExitStack() as held:
+        with suppress(OSError, ImportError):
+            import fcntl
+
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(held.enter_context(path.with_suffix(".lock").open("a")), fcntl.LOCK_EX)
+        yield
 
 
 def _read(path: Path) -> bytes | None:
@@ -41,11 +58,11 @@ def _read(path: Path) -> bytes | None:
     return None
 
 
-def _compile(function: Callable[..., Any], kinds: tuple[Kind, ...], path: Path) -> bytes:
+def _compile(function: Callable[..., Any], kinds: Kinds, first_slot: int, path: Path) -> bytes:
     _say("Compiling for this machine. This happens once; later runs start at once.")
     from hebspace_cli.runtime.kernels.compiling import object_code
 
-    code = object_code(function, kinds, MOST_RESULTS)
+    code = object_code(function, kinds, first_slot)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
@@ -60,7 +77,7 @@ def _say(notice: str) -> None:
     log.info("%s", notice)
 
 
-def stamp(function: Callable[..., Any], kinds: tuple[Kind, ...]) -> str:
+def _stamp(function: Callable[..., Any], kinds: Kinds) -> str:
     """Changes with any code or constant that the kernel reaches, wherever it is defined."""
     checked = os.environ.get("NUMBA_BOUNDSCHECK")
     setting = (llvmlite.__version__, processor(), _compiler(), checked, _describe(kinds))

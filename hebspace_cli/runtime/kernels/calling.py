@@ -4,7 +4,6 @@ import ctypes
 import struct
 from array import array
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,18 +25,6 @@ _pointer_at, DATA_OFFSET = ctypes.c_int64.from_address, object.__basicsize__
 Kind = Any
 
 
-class Helper:
-    def __init__(self, function: Callable[..., Any], inline: bool = False) -> None:
-        self.function, self.inline = function, inline
-
-    @cached_property
-    def _numba_type_(self) -> Any:
-        """Numba asks any value that it does not know for this."""
-        from hebspace_cli.runtime.kernels.compiling import numba_type
-
-        return numba_type(self.function, self.inline)
-
-
 class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -49,7 +36,7 @@ class Kernel:
         if (entry := self._entries.get(kinds)) is None:
             from hebspace_cli.runtime.kernels.cache import load
 
-            entry = self._entries[kinds] = load(self.function, kinds)
+            entry = self._entries[kinds] = load(self.function, kinds, MOST_RESULTS)
         row = array("q", slots)
         count = entry(row.buffer_info()[0])
         if count < 0:

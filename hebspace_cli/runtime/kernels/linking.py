@@ -8,14 +8,18 @@ from typing import Any
 from llvmlite import binding
 
 ENTRY = "hebspace_kernel"
+X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
 ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
 
 @cache
 def processor() -> tuple[str, str, str]:
     """All that machine code depends on."""
-    features = binding.get_host_cpu_features().flatten()
-    return binding.get_process_triple(), binding.get_host_cpu_name(), features
+    triple, features = binding.get_process_triple(), binding.get_host_cpu_features()
+    if triple.startswith("x86_64") and all(map(features.get, X86_64_V3)):
+        # One build for every recent server, so that an image compiled on one runs on the others.
+        return triple, "x86-64-v3", ""
+    return triple, binding.get_host_cpu_name(), features.flatten()
 
 
 def target_machine() -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, cast
 
-from hebspace_cli.runtime.kernels.calling import Helper
+from hebspace_cli.runtime.kernels.helpers import Helper
 
 WIDTH = 32
 DATA_POINTER = 4  # its place in Numba's record of an array
