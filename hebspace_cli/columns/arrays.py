@@ -39,8 +39,8 @@ def leaves(field: Any, route: Route = ()) -> Iterator[tuple[str, Route, Any]]:
         yield field.name, route, kind
         return
     for index, child in enumerate(kind):
-        for name, *rest in leaves(child, (*route, index)):
-            yield f"{field.name}.{name}", *rest
+        for name, inner, leaf in leaves(child, (*route, index)):
+            yield f"{field.name}.{name}", inner, leaf
 
 
 def is_text(kind: Any) -> bool:

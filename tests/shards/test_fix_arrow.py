@@ -1,10 +1,13 @@
 import gzip
 import os
 import random
+import tempfile
 import tracemalloc
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 from shard_samples import CLEAN, GLUED, SPACED, fix, read_log, refusal
@@ -15,6 +18,7 @@ from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.formats.arrow import source as arrow_source
 from hebspace_cli.shards.formats.batches import BATCH_BYTES, Input, Reading
 from hebspace_cli.shards.formats.opening import open_source
+from hebspace_cli.shards.formats.parquet import rewriting
 
 FORMS = {
     "file": (pa.ipc.new_file, pa.ipc.open_file),
@@ -216,6 +220,19 @@ def test_any_damaged_byte_is_named_or_harmless(tmp_path):
 def test_groups(tmp_path, by, names):
     (extract,) = extracts(save(tmp_path / "in.arrow", mixed_table(GLUED)), Reading(by=by))
     assert extract.groups.strings() == names * 40
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("name", ["in.arrow", "in.parquet"])
+def test_full_scratch_folder_is_the_one_named(tmp_path, monkeypatch, name):
+    save(tmp_path / "in.arrow", mixed_table(GLUED))
+    pq.write_table(mixed_table(GLUED).select(["text"]), tmp_path / "in.parquet")
+    monkeypatch.setattr(arrow_source, "HELD_BYTES", 5000)
+    monkeypatch.setattr(rewriting, "HELD_BYTES", 10)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    message = refusal(tmp_path, tmp_path / name, "-o", tmp_path / "out")
+    assert "No space left" in message
+    assert name not in message
 
 
 def test_rows_with_little_text_are_cut_up_by_their_size(tmp_path):

@@ -16,7 +16,7 @@ class Dictionary:
 
     def __init__(self, entries: Texts, codec: int) -> None:
         # Row groups of a categorical column mostly have one dictionary, and then share this.
-        self.identity = hashlib.sha256(entries.data).digest(), codec
+        self.identity = hashlib.sha256(entries.data.data).digest(), codec
         self._offsets = entries.offsets
         self._entries: Texts | None = entries
         self._seen = np.zeros(len(entries), np.bool_)

@@ -97,7 +97,8 @@ class TextChunks:
 
     def __init__(self, folder: Path | None, find: Find) -> None:
         self._folder, self._find = folder, find
-        self._spool = tempfile.SpooledTemporaryFile(HELD_BYTES, dir=folder)  # noqa: SIM115
+        place = str(folder) if folder else None
+        self._spool = tempfile.SpooledTemporaryFile(HELD_BYTES, dir=place)  # noqa: SIM115
         self._shapes: list[Shape] = []
         self._extremes: list[bytes] = []
         self._dictionary: Dictionary | None = None
