@@ -39,6 +39,7 @@ from hebspace_cli.training.export.tracing import export_onnx
 UNCALIBRATED_THRESHOLD = 0.8
 FEWEST_WORDS, USEFUL_WORDS = 1000, 5_000_000
 GATE_SYMBOLS = 25e6  # of text are plenty for so small a network
+BERT_MENUS = 0.4  # of a round's: the char-BERT's gain is agreement, which only prose has
 TRAINING_GATE = (-6.0, 10.0, 6.0)  # lets more through than `fix` does, so the edges are learned
 STAGES = ("lexicons", "gate", "first pass", "record", "word vectors", "char-BERT")
 log = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def build_model(
         seeded("word vectors")
         words = pretrain_words(parts, lexicon, settings)
         bert = fitting.fit_char_bert(
-            partial(draw, seeded("char-BERT"), gate), first, words, settings
+            partial(draw, seeded("char-BERT"), gate, menus=BERT_MENUS), first, words, settings
         )
         export_onnx(*bert, folder / model.CHAR_BERT, ragged=Windows._fields[1:])
 

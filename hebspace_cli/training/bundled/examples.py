@@ -64,22 +64,29 @@ def prepare_fold(
 
 
 def one_round(
-    folds: Sequence[Fold], settings: Settings, rng: Generator, gate: Gate, share: float = 1.0
+    folds: Sequence[Fold],
+    settings: Settings,
+    rng: Generator,
+    gate: Gate,
+    share: float = 1.0,
+    menus: float = 1.0,
 ) -> Iterator[Examples]:
     for fold in folds:
-        for codes, glue, seams in _pages(fold, share, rng):
+        for codes, glue, seams in _pages(fold, share, menus * share, rng):
             codes = roughen(codes, fold, settings, rng)
             rates = roughening.line_rates(codes, settings.glue_rate, rng) * glue
             yield from label(fold, gate, *roughening.remove_spaces(codes, rates, seams, rng))
 
 
-def _pages(fold: Fold, share: float, rng: Generator) -> Iterator[tuple[Bytes, float, float]]:
+def _pages(
+    fold: Fold, share: float, menus: float, rng: Generator
+) -> Iterator[tuple[Bytes, float, float]]:
     """Clean text, each with its factors on the glue rate: everywhere, and at seams."""
     for part in fold.parts:
         for done in range(0 if part.is_list else math.ceil(part.passes * share)):
             lines = arranging.sample_lines(part.codes, part.passes * share - done, rng)
             yield lines, part.glue, PROSE_SEAMS
-    yield menus_of(fold, share, rng), 1.0, MENU_SEAMS
+    yield menus_of(fold, menus, rng), 1.0, MENU_SEAMS
 
 
 def menus_of(fold: Fold, share: float, rng: Generator) -> Bytes:
