@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hebspace_cli.spacing.guards.guard import (
+    DIGITS,
     HEBREW,
     LATIN,
     LINE,
@@ -15,6 +16,7 @@ from hebspace_cli.spacing.guards.guard import (
     runs_with,
 )
 
+QUOTES = "\"'"
 STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 VALUE = rf"(?:[rbfu]{{0,2}}{STRING}|[\w.-]++)"
 NAME = r"[A-Za-zא-ת_$][\wא-ת.]*+"
@@ -23,26 +25,34 @@ KEYWORDS = (
     "|printf|assert|raise|throw|case|public|private|export|set|SELECT|INSERT|UPDATE|DELETE|CREATE"
     "|ALTER|FROM|WHERE|ORDER BY|GROUP BY|VALUES|JOIN|SET|AND|OR|select|where"
 )
-CODE = (
-    rf"\A\s*+(?:(?:{KEYWORDS})[ (]|\$ |>>> |{NAME}(?:\[[^\[\]]*+\])? *+[-+*/:]?= *+\S"
+STATEMENT = (
+    rf"\s*+(?:(?:{KEYWORDS})[ (]|\$ |>>> |{NAME}(?:\[[^\[\]]*+\])? *+[-+*/:]?= *+\S"
     rf"|{NAME}\((?:[^ ]|(?<=,) )*\)[;:]? *+\Z)"
-    r"""|[\wא-ת)\]"] ?(?:[=!]==?|=>|\+=|&&) ?[\wא-ת("]|\) *+\{|[\w"]\); *+\Z|\{ *+\Z"""
+)
+OPERATOR = r"""=(?<=[^=][=!+]=)=? ?[\wא-ת("]|=>|&&|\) *+\{|\)(?<=[\w"]\)); *+\Z|\{ *+\Z"""
+# A comment, or strings and little else.
+NO_PROSE = (
+    rf"[ \t]*+(?://|/\*|(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
+    rf"|(?<=[ \t]{{2}}){STRING}) *+\Z)"
 )
 VERBATIM = "equation|align|gather|multline|eqnarray|math|displaymath|verbatim|lstlisting|minted"
 
 
 def _code_line(line: bytes) -> Iterator[Span]:
     """A line is code if it has code's syntax and, outside strings and comments, no sentence."""
-    bare = compiled(rf"(?<![א-ת\\]){STRING}|(?:\s#|\s//|/\*).*").sub(b'""', line)
-    comment = line.lstrip().startswith((b"//", b"/*"))
-    sentence = compiled("[א-ת][,.]? [א-ת]++[,.]? [א-ת]").search
-    if comment or (compiled(CODE).search(bare) and not sentence(bare)):
+    if compiled(NO_PROSE).match(line):
         yield 0, len(line)
+    elif compiled(STATEMENT).match(line) or compiled(OPERATOR).search(line):
+        sentence = (
+            rf"(?<![א-ת\\]){STRING}|\s(?:#|//|/\*).*|(?P<prose>[א-ת][,.]? [א-ת]++[,.]? [א-ת])"
+        )
+        if not any(part["prose"] for part in compiled(sentence).finditer(line)):
+            yield 0, len(line)
 
 
 def _braces(sketch: bytes) -> Iterator[Span]:
     """Nested pairs, less the braces of a wiki table and those inside JSON's strings."""
-    marks = r"""[{}]|"(?<=[{\[,:\s]")(?:[^"\\\n]|\\.)*+"(?=\s*+[,:\]}])"""
+    marks = r"""\{|\}|"(?<=[{\[,:\s]")(?:[^"\\\n]|\\.)*+"(?=\s*+[,:\]}])"""
     opened = []
     for mark in compiled(marks).finditer(sketch):
         at = mark.start()
@@ -71,24 +81,31 @@ GUARDS = (
     ),
     Guard(
         "string",
-        "A quoted string that is assigned, passed, listed, or alone on an indented line",
-        "words.split('שלום,עולם ומלואו') מפצלת את הטקסט",
+        "A quoted string that is assigned, passed or listed",
+        "הביטוי x = 'שלום,עולם ומלואו' שומר את הטקסט",
         LINE,
-        (("=([,: \t", "\"'", WORD + "^(\\<#{[%/"), ("=([,:", "\"'"), ("rbfu", "\"'")),
-        rf"(?:=>?|\[|\((?<=\w\()) *+(?:{VALUE} *+[,:+] *+)*+(?:[rbfu]{{0,2}}{STRING})?"
-        rf"|(?<![א-ת\\])(?>{STRING})(?:[,:;]{STRING})++"
-        rf"|^[ \t]*+(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
-        rf"|(?<=[ \t]{{2}}){STRING}) *+$",
+        (
+            ("=[rbfu", QUOTES),
+            ("=[>", " ", QUOTES),
+            ("[", DIGITS),
+            (LATIN, "(", QUOTES),
+            (QUOTES, ",:;", QUOTES),
+        ),
+        r"""[=\[("'](?:(?:(?<==)>?|(?<=\[)|(?<=\w\()) *+"""
+        rf"(?:{VALUE} *+[,:+] *+)*+(?:[rbfu]{{0,2}}{STRING})?"
+        r"""|(?<![א-ת\\].)(?:(?<=")(?:[^"\\]|\\.)*+"|(?<=')(?:[^'\\]|\\.)*+')"""
+        rf"(?:[,:;]{STRING})++)",
     ),
     Guard(
         "long-string",
-        "A string or a CSV cell that may run over several lines",
+        "A string, a list or a CSV cell that may run over several lines",
         'x = """\nשלום,עולם ומלואו\n"""',
         TEXT,
         (('"', '"', '"'), ("”", "'", "\n "), (",;", '"'), ("[", "\n "), ("= (", "`")),
-        r'"""(?:[^"]++|"(?!""))*+"""|”\' ?\n(?:[^”]++|”(?!\'))*+”\'|[=(] ?`[^`]*+`(?=[;),])'
-        r'|[,;](?<=\S.)"(?:[^"]++|"")*+"(?:[,;]\S.*+| *+$)'
-        rf"|\[ *+\n(?:\s*+{VALUE} *+,?)++",
+        r'["”=(,;\[](?:(?<=")""(?:[^"]++|"(?!""))*+"""|(?<=”)\' ?\n(?:[^”]++|”(?!\'))*+”\''
+        r"|(?<=[=(]) ?`[^`]*+`(?=[;),])"
+        r'|(?<=\S[,;])"(?:[^"]++|"")*+"(?:[,;]\S.*+| *+$)'
+        rf"|(?<=\[) *+\n(?:\s*+{VALUE} *+,?)++)",
     ),
     Guard(
         "code-line",
@@ -97,11 +114,11 @@ GUARDS = (
         LINE,
         (
             ("={",),
-            (WORD, "("),
-            (")", ";"),
+            (")", ";:\n"),
+            (")", " ", "\n"),
             ("&", "&"),
-            ("\n\t", LATIN + "$>/"),
-            ("\n ", " ", LATIN + "$>/"),
+            ("\n\t", LATIN + QUOTES + "$>/-"),
+            ("\n ", " ", LATIN + QUOTES + "$>/-"),
         ),
         _code_line,
     ),
@@ -112,7 +129,7 @@ GUARDS = (
         LINE,
         ((LATIN + "_", "("), ("Cc", "Tt", " ")),
         r"\((?<=[A-Za-z_]\()(?:[^()\n]++|\([^()\n]*+\))*+\)"
-        r"|(?:SELECT|select) (?:(?!SELECT|select).){1,300}? (?:FROM|from) \S++",
+        r"|SELECT (?:(?!SELECT).){1,300}? FROM \S++|select (?:(?!select).){1,300}? from \S++",
     ),
     Guard(
         "identifier",

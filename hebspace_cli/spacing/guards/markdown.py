@@ -40,9 +40,9 @@ def _fences(sketch: bytes) -> Iterator[Span]:
 def _indented_blocks(sketch: bytes) -> Iterator[Span]:
     """Indented lines after a blank one, unless they go on with a list or with HTML."""
     indented = r"(?: {4}| {0,3}\t)"
-    blocks = rf"(?:\A|\n[ \t]*+\n|^#.*+\n)(?P<span>(?:{indented}.*+(?:\n[ \t]*+(?=\n))*+\n?)++)"
-    for block in compiled(blocks).finditer(sketch):
-        start, end = block.span("span")
+    blocks = rf"\n(?:[ \t]*+|#.*+)\n((?:{indented}.*+(?:\n[ \t]*+(?=\n))*+\n?)++)"
+    for block in compiled(blocks).finditer(b"\n\n" + sketch):
+        start, end = block.start(1) - 2, block.end(1) - 2
         above = sketch[max(start - 1000, 0) : start].rstrip().rpartition(b"\n")[2]
         in_html = above.endswith(b">") and above.lstrip().startswith(b"<")
         in_list = compiled(r" *(?:[-*+]|\d+[.)]) |  +\S").match(above)
@@ -84,7 +84,7 @@ GUARDS = (
         "A block indented by four spaces or a tab, after a blank line",
         "למשל:\n\n    שלום,עולם",
         TEXT,
-        (("\n", "\t"), ("\n", " ", " ")),
+        (("\n", "\t"), (" ", " ", " \t")),
         _indented_blocks,
     ),
     Guard(

@@ -60,11 +60,11 @@ GUARDS = (
     ),
     Guard(
         "wiki-line",
-        "A template's parameter on a line of its own, and the cell marks of a table's header",
+        "A template's parameter on a line of its own, and a table's header row",
         "| מקום = חיפה,ישראל וסביבתה",
         LINE,
-        (("\n ", "|!"),),
-        r"^ *+\|[^|=\n]++=.*+(?<!\|)(?<!\| )|(?<=[ א-ת])!![א-ת](?=.{0,200}?!!)|^!.{0,200}!![א-ת]",
+        (("\n", "|!"), ("\n ", " ", "|")),
+        r"\A(?: *+\|[^|=]++=.*+(?<!\|)(?<!\| )|!.*!!.*)",
     ),
     Guard(
         "bbcode",

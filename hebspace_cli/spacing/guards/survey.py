@@ -34,6 +34,13 @@ GUARDS = (
 )
 
 
+BACKTICK, APOSTROPHE, RETURN, LINE_FEED, BLANK, PAIR = b"`'\r\n \xff"
+LESS, BRACE, DOLLAR, TILDE, QUOTE_MARK, BACKSLASH, TAB, SLASH, EQUALS, AMPERSAND = b'<{$~"\\\t/=&'
+SQUARE, END_SQUARE, ROUND, END_ROUND, COLON, COMMA, SEMICOLON, PLUS, MINUS = b"[]():,;+-"
+HEBREW_LEAD = "א".encode()[0]
+TWO_BACKTICKS, TWO_APOSTROPHES = "„”".encode(ENCODING)
+
+
 def _sketch_table() -> Bytes:
     """By a symbol and its first byte, its character in a sketch."""
     plain = dict.fromkeys(range(SYMBOLS), "·") | {s: forms[0] for s, forms in PLAIN_FORMS.items()}
@@ -43,13 +50,11 @@ def _sketch_table() -> Bytes:
     table = table.reshape(SYMBOLS, 256)
     table[SYMBOL_OF[:128], range(128)] = range(128)
     table[NEWLINE] = ord("\n")
-    table[NEWLINE, ord("\r")] = ord("\r")
+    table[NEWLINE, RETURN], table[QUOTE, [BACKTICK, APOSTROPHE]] = RETURN, PAIR
     return table
 
 
 SKETCH = _sketch_table()
-BACKTICK, APOSTROPHE, RETURN, LINE_FEED, BLANK = b"`'\r\n "
-TWO_BACKTICKS, TWO_APOSTROPHES = "„”".encode(ENCODING)
 
 
 @kernel
@@ -65,9 +70,9 @@ def survey(
     jobs: Ints,
 ) -> int:
     """Fill `jobs` with rows of a scope, its start and end, and the clues found in it."""
-    codes, edges = symbols.codes, symbols.edges
+    codes, positions, edges, data = symbols
     count = row = text_start = text_end = line_start = line_end = token_end = table_end = int64(0)
-    in_table = sketched = False
+    in_table = False
     for index in range(len(places)):
         place, word = int64(places[index]), int64(beside[index])
         new_text, new_line = place > text_end, place > line_end
@@ -75,26 +80,26 @@ def survey(
             while edges[row + 1] < place:
                 row += 1
             text_start, text_end = int64(edges[row]) + 1, int64(edges[row + 1])
-            first, last = int64(symbols.positions[text_start]), int64(symbols.positions[text_end])
-            sketched = _may_span_lines(symbols.data, first, last)
-            if sketched:
-                _sketch(symbols, text_start, text_end, sketch)
-                count = _add_job(sketch, clues, int64(TEXT), text_start, text_end, jobs, count)
+            if _text_may_have_clue(data, int64(positions[text_start]), int64(positions[text_end])):
+                count = _add_job(
+                    symbols, clues, int64(TEXT), text_start, text_end, sketch, jobs, count
+                )
         if new_line:
             line_start = run_start(codes, place, ~LINE_ENDS)
             line_end = run_end(codes, place, ~LINE_ENDS)
             if place > table_end:
                 in_table, table_end = table_at(symbols, line_start, line_end)
-            if not sketched:
-                _sketch(symbols, line_start, line_end, sketch)
-            count = _add_job(sketch, clues, int64(LINE), line_start, line_end, jobs, count)
+            if _line_may_have_clue(data, int64(positions[line_start]), int64(positions[line_end])):
+                count = _add_job(
+                    symbols, clues, int64(LINE), line_start, line_end, sketch, jobs, count
+                )
         if place > token_end:
             start, token_end = run_start(codes, place, ~BLANKS), run_end(codes, place, ~BLANKS)
-            count = _add_job(sketch, clues, int64(TOKEN), start, token_end, jobs, count)
+            count = _add_job(symbols, clues, int64(TOKEN), start, token_end, sketch, jobs, count)
         line, text = (line_start, line_end), (text_start, text_end)
         forbidden[index] = (
             in_table
-            or symbols.positions[place] == symbols.positions[place - 1]  # a ligature
+            or positions[place] == positions[place - 1]  # a ligature
             or _in_letter_run(codes, place)
             or in_verse(codes, words, word, place)
             or reads_backwards(lexicon, codes, words, word, line, text)
@@ -113,47 +118,73 @@ def _in_letter_run(codes: Bytes, place: int) -> bool:
     return is_letter(letter) and left > 0 and left + right > 3
 
 
+# Most texts and lines have no clue, and these two tell so at a fraction of a sketch's cost: they
+# compile to vector instructions. Each must pass whatever holds a clue of its scope.
 @helper
-def _may_span_lines(data: Bytes, start: int, end: int) -> bool:
-    """Whether a text has a clue of any TEXT guard. It compiles to vector instructions."""
-    found = data[start] == 0x2D or data[start] == 0x2B or data[start] <= BLANK
+def _text_may_have_clue(data: Bytes, start: int, end: int) -> bool:
+    found = data[start] <= BLANK or PLUS <= data[start] <= MINUS
     for at in range(start, end - 1):
         this, then = data[np.uint64(at)], data[np.uint64(at + 1)]
-        found |= (this == 0x3C) | (this == 0x60) | (this == 0x7B) | (this == 0x24) | (this == 0x5C)
-        found |= (this == then) & ((this == 0x7E) | (this == 0x22) | (this == 0x27))
-        found |= (this == LINE_FEED) & ((then == BLANK) | (then == 0x09))
-        found |= (this == 0x5B) & ((then == 0x2F) | (then < BLANK))
-        found |= (this == 0x5D) & (then == 0x3A)
-        found |= ((this == 0x2C) | (this == 0x3B)) & (then == 0x22)
+        found |= (this == LESS) | (this == BACKTICK) | (this == BRACE) | (this == DOLLAR)
+        found |= (this == then) & ((this == TILDE) | (this == QUOTE_MARK) | (this == APOSTROPHE))
+        found |= (this == BACKSLASH) | (this == LINE_FEED) & ((then == BLANK) | (then == TAB))
+        found |= (this == SQUARE) & ((then == SLASH) | (then < BLANK))
+        found |= (this == END_SQUARE) & (then == COLON)
+        found |= ((this == COMMA) | (this == SEMICOLON)) & (then == QUOTE_MARK)
     return found
 
 
 @helper
-def _sketch(symbols: Symbols, start: int, end: int, sketch: Bytes) -> None:
-    codes, positions, data = symbols.codes, symbols.positions, symbols.data
-    for at in range(start, end):
-        code, position = codes[np.uint64(at)], np.uint64(positions[np.uint64(at)])
-        drawn = SKETCH[code, data[position]]
-        if NEWLINE >= code >= QUOTE and drawn != BLANK:
-            byte, second = data[position], data[min(int64(position) + 1, len(data) - 1)]
-            if byte == RETURN:
-                drawn = BLANK if second == LINE_FEED and codes[at + 1] else LINE_FEED
-            elif code == QUOTE and byte in (BACKTICK, APOSTROPHE):
-                pair = TWO_BACKTICKS if byte == BACKTICK else TWO_APOSTROPHES
-                drawn = pair if second == byte else BACKTICK
-        sketch[np.uint64(at)] = drawn
-    sketch[start - 1] = sketch[end] = LINE_FEED
+def _line_may_have_clue(data: Bytes, start: int, end: int) -> bool:
+    found = data[start] != HEBREW_LEAD
+    for at in range(max(start, end - 3), end):
+        found |= data[at] == END_ROUND
+    for at in range(start, end - 1):
+        this, then = data[np.uint64(at)], data[np.uint64(at + 1)]
+        found |= (this == SQUARE) | (this == END_SQUARE) | (this == EQUALS) | (then == BRACE)
+        found |= (this > 0x40) & (this < BRACE) & (then == ROUND)  # after a Latin letter
+        found |= (this | 0x20 == 0x63) & (then | 0x20 == 0x74)  # the end of SELECT
+        found |= (this == AMPERSAND) & (then == AMPERSAND)
+        found |= ((this == COMMA) | (this == COLON) | (this == SEMICOLON)) & (
+            (then == QUOTE_MARK) | (then == APOSTROPHE)
+        )
+    return found
 
 
 @helper
 def _add_job(
-    sketch: Bytes, clues: Clues, scope: int, start: int, end: int, jobs: Ints, count: int
+    symbols: Symbols,
+    clues: Clues,
+    scope: int,
+    start: int,
+    end: int,
+    sketch: Bytes,
+    jobs: Ints,
+    count: int,
 ) -> int:
-    one = two = found = 0  # the clues whose first one, two and three characters have been seen
-    for at in range(start - 1, end + 1):
-        drawn = sketch[np.uint64(at)]
-        found |= two & clues[scope, 2, drawn]
-        one, two = clues[scope, 0, drawn], one & clues[scope, 1, drawn]
-    found |= two & clues[scope, 2, LINE_FEED]
+    """Sketch some symbols, and list them if they have a clue. A line feed stands at each end."""
+    codes, positions, data = symbols.codes, symbols.positions, symbols.data
+    one, two, found = clues[scope, 0, LINE_FEED], 0, 0  # clues of which so much has been seen
+    for at in range(start, end + 2):
+        drawn = LINE_FEED
+        if at < end:
+            code, position = codes[np.uint64(at)], np.uint64(positions[np.uint64(at)])
+            drawn = int64(SKETCH[code, data[position]])
+            if drawn in (RETURN, PAIR):
+                drawn = _pair(data, int64(position), codes[at + 1] != EDGE)
+            sketch[np.uint64(at)] = drawn
+        found |= two & clues[scope, 2, np.uint64(drawn)]
+        one, two = clues[scope, 0, np.uint64(drawn)], one & clues[scope, 1, np.uint64(drawn)]
     jobs[count, 0], jobs[count, 1], jobs[count, 2], jobs[count, 3] = scope, start, end, found
     return count + (found != 0)
+
+
+@inline
+def _pair(data: Bytes, at: int, goes_on: bool) -> int:
+    """The sketch of a byte that depends on the next: a carriage return, or one of two quotes."""
+    first, second = data[at], data[min(at + 1, len(data) - 1)]
+    if first == RETURN:
+        return BLANK if second == LINE_FEED and goes_on else LINE_FEED
+    if first != second:
+        return BACKTICK
+    return TWO_BACKTICKS if first == BACKTICK else TWO_APOSTROPHES

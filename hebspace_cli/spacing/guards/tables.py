@@ -1,5 +1,7 @@
 """Rows of values that commas or semicolons separate."""
 
+import numpy as np
+
 from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.guards.guard import Guard
 from hebspace_cli.spacing.marks import LINE_ENDS, STOPS, byte_at, run_end, run_start
@@ -68,9 +70,14 @@ def table_at(symbols: Symbols, start: int, end: int) -> tuple[bool, int]:
 @helper
 def _row(symbols: Symbols, start: int, end: int, delimiter: int) -> tuple[int, int]:
     """How many delimiters a line has and its signs of data; 0 if it is spaced like prose."""
+    codes, present = symbols.codes, False
+    for at in range(start, end):
+        present |= codes[np.uint64(at)] == np.uint8(delimiter)
+    if not present:
+        return int64(0), int64(0)
     count = signs = spaces = most_spaces = longest = 0
     at = cell = start
-    codes, parts_words, plain = symbols.codes, False, True
+    parts_words, plain = False, True
     while at <= end:
         code = codes[at]
         if at == cell and code == QUOTE:

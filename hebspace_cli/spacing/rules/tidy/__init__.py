@@ -41,7 +41,10 @@ def _find_moves(lexicon: Lexicon, symbols: Symbols, words: Words, found: Moves) 
     codes, positions = symbols.codes, symbols.positions
     count = quoted_to = int64(0)
     for at in range(MARGIN, len(codes) - MARGIN):
-        left, code, right = codes[np.uint64(at - 1)], codes[np.uint64(at)], codes[np.uint64(at + 1)]
+        code = codes[np.uint64(at)]
+        if not among(code, AFTER_SPACE | BEFORE_SPACE):
+            continue
+        left, right = codes[np.uint64(at - 1)], codes[np.uint64(at + 1)]
         if not among(code, AFTER_SPACE * (left == SPACE) | BEFORE_SPACE * (right == SPACE)):
             continue
         if among(code, STOPS):

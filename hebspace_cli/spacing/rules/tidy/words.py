@@ -43,7 +43,7 @@ SPLIT_FINAL = rule(
 TAKE_GERESH = symbol_set("גזצץתח")
 ABBREVIATIONS = keys_of("וכו וגו וכד עמ מס פרופ גב רח טל")
 NAMING_A_LETTER = keys_of("אות האות באות לאות מהאות סופית")
-LONGEST_WORD = 24
+LONGEST_WORD, LONGEST_TAIL = 24, 3  # after gershayim: one letter and an ending
 PIECE_COST = 14.0
 
 
@@ -72,6 +72,8 @@ def is_split_word(lexicon: Lexicon, symbols: Symbols, mark: int) -> bool:
         return False
     start, end = run_start(codes, seam, LETTERS), run_end(codes, head, LETTERS)
     if codes[mark] == QUOTE:
+        if end - head > LONGEST_TAIL:
+            return False
         if among(codes[end], QUOTES | ALPHANUMERIC) or (codes[end] == HYPHEN and not left):
             return False  # a quoted letter, or a prefix after a quotation
     elif not among(codes[seam - 1], TAKE_GERESH) or (end - head == 1 and not left):
