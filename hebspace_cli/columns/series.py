@@ -1,6 +1,7 @@
 """Columns of pandas and polars. Neither is imported here: whoever holds a series has done that."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -48,13 +49,20 @@ def _fix_pandas(series: Any, find: Find, each: Each) -> Any:
 def _fix_polars(series: Any, find: Find, each: Each) -> Any:
     polars = sys.modules["polars"]
 
-    def fixed_type(kind: Any) -> Any:
-        if kind == polars.Enum:
-            return polars.Enum(_fix_polars(kind.categories, find, each).unique(maintain_order=True))
+    def retyped(kind: Any, change: Callable[[Any], Any]) -> Any:
+        """`kind` with another type in place of an Enum, at any depth."""
         if kind == polars.List:
-            return polars.List(fixed_type(kind.inner))
-        return polars.Array(fixed_type(kind.inner), kind.size) if kind == polars.Array else kind
+            return polars.List(retyped(kind.inner, change))
+        if kind == polars.Array:
+            return polars.Array(retyped(kind.inner, change), kind.size)
+        return change(kind) if kind == polars.Enum else kind
 
+    def fixed_enum(kind: Any) -> Any:
+        return polars.Enum(_fix_polars(kind.categories, find, each).unique(maintain_order=True))
+
+    # A list's Arrow type names its Enum's old categories, and new values would come back null.
+    kind = series.dtype
+    given = series.cast(retyped(kind, lambda _: polars.String)) if kind.is_nested() else series
     # Through the C stream interface, which hands over polars' own string views uncopied.
-    fixed = fix_array(pa.chunked_array(series), find, each)
-    return polars.Series(series.name, fixed).cast(fixed_type(series.dtype))
+    fixed = fix_array(pa.chunked_array(given), find, each)
+    return polars.Series(series.name, fixed).cast(retyped(kind, fixed_enum))

@@ -148,6 +148,16 @@ def test_polars_keeps_type_and_name(kind, rows):
     assert_series_equal(fixer.fix_column(series(GLUED)), series(SPACED))
 
 
+@pytest.mark.parametrize("outer", [pl.List, lambda inner: pl.Array(inner, 2)])
+@pytest.mark.parametrize("inner", [pl.String, pl.Categorical, pl.Enum], ids=str)
+def test_polars_lists_of_each_kind_of_text(outer, inner):
+    def series(text):
+        kind = pl.Enum(["a", text]) if inner == pl.Enum else inner
+        return pl.Series([["a", "a"], [text, None], None], dtype=outer(pl.String)).cast(outer(kind))
+
+    assert_series_equal(fixer.fix_column(series(GLUED)[1:]), series(SPACED)[1:])
+
+
 def test_columns_of_nothing_but_nulls():
     assert fixer.fix_column(pa.nulls(2)) == pa.nulls(2)
     assert_series_equal(fixer.fix_column(pl.Series([None])), pl.Series([None]))

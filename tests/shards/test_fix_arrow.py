@@ -130,11 +130,13 @@ def test_polars_reads_its_own_files_back(tmp_path, monkeypatch, kind, form):
             [text, None, SPACED] * 9, dtype=pl.Enum(names) if kind == pl.Enum else kind
         )
         others = {"kept": pl.Series([GLUED] * 27, dtype=pl.Enum([GLUED])), "notes": [[GLUED]] * 27}
-        return pl.DataFrame({"text": column, **others})
+        return pl.DataFrame({"text": column, **others}).with_columns(
+            both=pl.concat_list("text", "text")
+        )
 
     monkeypatch.setattr(spans, "BATCH_BYTES", 300)
     getattr(frame(GLUED), f"write_{form}")(tmp_path / "in.arrow", compression="zstd")
-    fix(tmp_path / "in.arrow", "-o", tmp_path / "out.arrow")
+    fix(tmp_path / "in.arrow", "-o", tmp_path / "out.arrow", "--field=text", "--field=both")
     assert_frame_equal(getattr(pl, f"read_{form}")(tmp_path / "out.arrow"), frame(SPACED))
     assert MAGIC["zstd"] in (tmp_path / "out.arrow").read_bytes()
 

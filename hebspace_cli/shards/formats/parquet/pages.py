@@ -112,30 +112,43 @@ class ColumnReader:
 
     def _read_chunk(self, details: Struct) -> Iterator[Page]:
         at, left = chunk_start(details), details[Details.VALUES]
-        entries, kept = None, None
+        listing: tuple[Struct, int] | None = None  # the dictionary page's header and start
+        entries = kept = None
         while left > 0:
             header, size = self._file.struct(at)
             start, at = at + size, at + size + abs(header[Header.SIZE])
             if header[Header.TYPE] == DICTIONARY_PAGE:
-                count = header[Header.DICTIONARY][Data.VALUES]
-                entries = read_plain(self._body(header, start), count)
-                # Writers try a dictionary on every column. Where it saves little it is dropped,
-                # since plain pages can be compressed by all the workers.
-                pays = self._is_categorical or 2 * count <= left
-                kept = self._shared(entries) if pays else None
-            elif header[Header.TYPE] in (DATA_PAGE, DATA_PAGE_V2):
-                count = (header.get(Header.DATA) or header[Header.DATA_V2])[Data.VALUES]
-                if not 0 <= count <= left:
-                    raise ValueError("a page has more values than its column")
-                left -= count
-                if count:
-                    yield self._data_page(header, start, count, entries, kept)
+                listing = header, start
+            if header[Header.TYPE] not in (DATA_PAGE, DATA_PAGE_V2):
+                continue
+            if own := header.get(Header.DATA):
+                count, encoding = own[Data.VALUES], own[Data.ENCODING]
+            else:
+                own = header[Header.DATA_V2]
+                count, encoding = own[DataV2.VALUES], own[DataV2.ENCODING]
+            if not 0 <= count <= left:
+                raise ValueError("a page has more values than its column")
+            if encoding not in (PLAIN_DICTIONARY, RLE_DICTIONARY):
+                entries = None  # the writer gave it up, so it is large
+            elif entries is None and listing:
+                entries, kept = self._read_dictionary(*listing, details[Details.VALUES])
+            left -= count
+            if count:
+                yield self._data_page(header, start, count, encoding, entries, kept)
 
-    def _shared(self, entries: Texts) -> Dictionary:
+    def _read_dictionary(
+        self, header: Struct, start: int, uses: int
+    ) -> tuple[Texts, Dictionary | None]:
+        """Its entries and, if the output keeps it, what fixes them."""
+        entries = read_plain(self._body(header, start), header[Header.DICTIONARY][Data.VALUES])
+        # Writers try a dictionary on every column. Where it saves little it is dropped, since
+        # plain pages can be compressed by all the workers.
+        if not self._is_categorical and 2 * len(entries) > uses:
+            return entries, None
         found = Dictionary(entries, self.codec)
         if self._dictionary is None or self._dictionary.identity != found.identity:
             self._dictionary = found
-        return self._dictionary
+        return entries, self._dictionary
 
     def _stored(self, header: Struct, start: int) -> bytes:
         stored = self._file.read(start, header[Header.SIZE])
@@ -147,15 +160,21 @@ class ColumnReader:
         return decompress(self._stored(header, start), header[Header.RAW_SIZE], self.codec)
 
     def _data_page(
-        self, header: Struct, start: int, count: int, entries: Texts | None, kept: Dictionary | None
+        self,
+        header: Struct,
+        start: int,
+        count: int,
+        encoding: int,
+        entries: Texts | None,
+        kept: Dictionary | None,
     ) -> Page:
         split = self._split if header[Header.TYPE] == DATA_PAGE else self._split_v2
-        repeated, defined, data, encoding = split(header, start)
+        repeated, defined, data = split(header, start)
         repetitions = read_numbers(repeated, self.column.repetition.bit_length(), count)
         definitions = read_numbers(defined, self.column.definition.bit_length(), count)
         present = int(np.count_nonzero(definitions == self.column.definition))
         levels, checked = (repetitions, definitions), Header.CHECKSUM in header
-        if encoding in (PLAIN_DICTIONARY, RLE_DICTIONARY) and entries is not None:
+        if entries is not None:
             width = int(data[0]) if len(data) else 0
             indices = read_numbers(data[1:], width, present)
             if present and indices.max() >= len(entries):
@@ -171,8 +190,8 @@ class ColumnReader:
             values = read_encoded(data, present, encoding)
         return Page(*levels, values, np.arange(present, dtype=np.uint32), checked)
 
-    def _split(self, header: Struct, start: int) -> tuple[Bytes, Bytes, Bytes, int]:
-        """Repetition levels, definition levels, values, and the encoding of the values."""
+    def _split(self, header: Struct, start: int) -> tuple[Bytes, Bytes, Bytes]:
+        """Repetition levels, definition levels and values."""
         own, data = header[Header.DATA], self._body(header, start)
 
         def levels(highest: int, encoding: int) -> Bytes:
@@ -185,12 +204,12 @@ class ColumnReader:
 
         repeated = levels(self.column.repetition, Data.REPETITION_ENCODING)
         defined = levels(self.column.definition, Data.DEFINITION_ENCODING)
-        return repeated, defined, data, own[Data.ENCODING]
+        return repeated, defined, data
 
-    def _split_v2(self, header: Struct, start: int) -> tuple[Bytes, Bytes, Bytes, int]:
+    def _split_v2(self, header: Struct, start: int) -> tuple[Bytes, Bytes, Bytes]:
         own, stored = header[Header.DATA_V2], np.frombuffer(self._stored(header, start), np.uint8)
         middle = own[DataV2.REPETITIONS_SIZE]
         end = middle + own[DataV2.DEFINITIONS_SIZE]
         codec = self.codec if own.get(DataV2.IS_COMPRESSED, True) else UNCOMPRESSED
         data = decompress(stored[end:], header[Header.RAW_SIZE] - end, codec)
-        return stored[:middle], stored[middle:end], data, own[DataV2.ENCODING]
+        return stored[:middle], stored[middle:end], data
