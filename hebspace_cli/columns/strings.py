@@ -52,7 +52,7 @@ def _plain(value: Any) -> str | None:
 
 
 def changed(strings: list[str], texts: Texts, edits: Edits) -> dict[int, str]:
-    """The strings that `edits` change, by index. Slicing them costs a tenth of decoding anew."""
+    """The strings that `edits` change, by index. Slicing is far cheaper than decoding anew."""
     splices = edits.splices
     if not len(splices.starts):
         return {}
