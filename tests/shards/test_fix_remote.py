@@ -11,10 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import s3fs
+from click.testing import CliRunner
 from moto.server import ThreadedMotoServer
 from shard_samples import CODECS, GLUED, SPACED, corpus, fix, line, spaced, tree, write
 
+from hebspace_cli.cli.main import cli
 from hebspace_cli.shards.files import drafts
+from hebspace_cli.shards.scan import windows
 
 
 @pytest.fixture(scope="module")
@@ -187,3 +190,15 @@ def test_store_with_real_folders_gets_a_rename(tmp_path):
     fix(*command)
     assert tree(tmp_path / "out") == {"sub/a.jsonl": spaced(line())}
     assert "1 already finished" in fix(*command)
+
+
+def test_scan_seeks_in_a_bucket(s3, monkeypatch, capfd):
+    s3.pipe("corpus/scan/a.jsonl", corpus(6000))
+    monkeypatch.setattr(windows, "SMALLEST_INPUT", 0)
+    monkeypatch.setattr(windows, "REMOTE_WINDOWS", 20)
+    command = "scan s3://corpus/scan --sample 100 --report s3://corpus/scan.html --json"
+    assert CliRunner().invoke(cli, command.split(), catch_exceptions=False).exit_code == 0
+    found = json.loads(capfd.readouterr().out)
+    assert found["rows"] == 100
+    assert found["estimated_rows"] == pytest.approx(6000, rel=0.1)
+    assert b"a.jsonl, byte " in s3.cat("corpus/scan.html")

@@ -80,6 +80,8 @@ def worth_showing(groups: Sequence[Stats], room: int) -> list[Stats]:
 
     A third of the room is for the groups with most rows that `fix` cannot mend.
     """
+    if len(groups) > room:
+        groups = [g for g in groups if g["rule"] or g["reversed"] or g["wrong_encoding"]] or groups
     unmendable = [g for g in groups if g["reversed"] + g["wrong_encoding"] > 0.5]
     unmendable.sort(key=lambda group: -group["rows"])
     surest = sorted(groups, key=lambda g: -g["missing"] / (g["words"] + BENEFIT_OF_DOUBT))
