@@ -17,11 +17,12 @@ from hebspace_cli.lexicon.tables import (
     letter_cost,
     next_context,
     pair_count,
+    prefetch_pair,
     word_entry,
 )
-from hebspace_cli.runtime.kernels import helper, inline
+from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.affixes import LONGEST_PREFIX, prefix_lengths
-from hebspace_cli.text.batch import Bytes
+from hebspace_cli.text.batch import Bytes, Ints
 from hebspace_cli.text.keys import Key, extend
 from hebspace_cli.text.symbols import EDGE, GERESH, QUOTE, among, is_letter
 
@@ -56,17 +57,26 @@ CUT = np.dtype(
         ("right", np.int64),
         ("across", np.int64),
         ("margin", np.float64),  # the best reading that avoids it less the best through it
+        ("living", np.int64),  # where the pieces that start here begin in `Lattice.living`
     ]
 )
+STEP = np.dtype([("first", np.int32), ("second", np.int32), ("cost", np.float64)])
 
 
 class Lattice(NamedTuple):
     pieces: NDArray[Any]
     cuts: NDArray[Any]
+    steps: NDArray[Any]
+    living: Ints  # the pieces that pruning left, by start and then end
 
 
 def new_lattice() -> Lattice:
-    return Lattice(np.empty(AFTER + 1, PIECE), np.empty(LONGEST_RUN + 1, CUT))
+    return Lattice(
+        np.empty(AFTER + 1, PIECE),
+        np.empty(LONGEST_RUN + 2, CUT),
+        np.empty((AFTER + 1) * LONGEST_PIECE, STEP),
+        np.empty(AFTER + 1, np.int64),
+    )
 
 
 @inline
@@ -76,8 +86,8 @@ def piece_at(start: int, end: int) -> int:
 
 @inline
 def bounds_of(piece: int) -> tuple[int, int]:
-    start = piece // LONGEST_PIECE
-    return start, start + piece % LONGEST_PIECE + 1
+    start = int64(Key(piece) // Key(LONGEST_PIECE))
+    return start, piece - start * (LONGEST_PIECE - 1) + 1
 
 
 @inline
@@ -88,7 +98,7 @@ def may_cut(codes: Bytes, at: int) -> bool:
 @helper
 def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattice: Lattice) -> None:
     """Price every piece of a run, and find the best readings without looking at pairs."""
-    pieces, cuts = lattice
+    pieces, cuts = lattice.pieces, lattice.cuts
     costs = lexicon.costs[0]
     cuts[size].backward = cuts[0].forward = 0.0
     for start in range(size - 1, -1, -1):
@@ -130,14 +140,14 @@ def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
 
 
 @helper
-def prune(lexicon: Lexicon, size: int, lattice: Lattice) -> bool:
-    """Keep the pieces of good readings, and one rival for each cut. False if no cut is left."""
-    pieces, cuts = lattice
+def prune(lexicon: Lexicon, size: int, lattice: Lattice, contest: float) -> bool:
+    """Keep the pieces of good readings, and one rival for each cut. False if no cut is close."""
+    pieces, cuts = lattice.pieces, lattice.cuts
     limit = cuts[0].backward + lexicon.costs[0].beam
     contested = False
     for cut in range(1, size):
         cuts[cut].margin, cuts[cut].across = NEVER, -1
-        contested |= cuts[cut].forward + cuts[cut].backward < limit
+        contested |= cuts[cut].forward + cuts[cut].backward < cuts[0].backward + contest
     if not contested:
         return False
     for start in range(size):
@@ -177,41 +187,55 @@ def _step_cost(lexicon: Lexicon, first: Any, second: Any) -> float:
 
 
 @helper
+def _list_steps(lexicon: Lexicon, size: int, lattice: Lattice) -> tuple[int, int]:
+    """List the living pieces, and every step from one to the next; return how many of each."""
+    pieces, cuts, steps, living = lattice
+    alive = count = int64(0)
+    for start in range(size):
+        cuts[start].living = alive
+        for end in range(start + 1, min(start + LONGEST_PIECE, size) + 1):
+            living[Key(alive)] = piece_at(start, end)
+            alive += pieces[Key(piece_at(start, end))].alive
+    living[alive], cuts[size].living, cuts[size + 1].living = AFTER, alive, alive + 1
+    for place in range(-1, alive):
+        first = living[place] if place >= 0 else BEFORE
+        end = bounds_of(first)[1] if place >= 0 else 0
+        for second in range(cuts[end].living, cuts[end + 1].living):
+            steps[Key(count)].first, steps[Key(count)].second = first, living[Key(second)]
+            prefetch_pair(lexicon, pieces[first].key, pieces[Key(living[Key(second)])].key, False)
+            count += 1
+    return alive, count
+
+
+@helper
 def read_by_pairs(lexicon: Lexicon, size: int, lattice: Lattice) -> None:
     """Viterbi in both directions between BEFORE and AFTER; then each cut's pieces and margin."""
-    pieces, cuts = lattice
-    for start in range(size):
-        for end in range(start + 1, min(start + LONGEST_PIECE, size) + 1):
-            piece = pieces[piece_at(start, end)]
-            if not piece.alive:
-                continue
-            piece.forward, piece.previous = NEVER, BEFORE
-            if start == 0:
-                piece.forward = _step_cost(lexicon, pieces[BEFORE], piece)
-            for earlier in range(max(0, start - LONGEST_PIECE), start):
-                other = pieces[piece_at(earlier, start)]
-                if other.alive:
-                    cost = other.forward + _step_cost(lexicon, other, piece)
-                    if cost < piece.forward:
-                        piece.forward, piece.previous = cost, piece_at(earlier, start)
+    pieces, cuts, steps, living = lattice
+    alive, count = _list_steps(lexicon, size, lattice)
+    for index in range(count):
+        step = steps[Key(index)]
+        prefetch_pair(lexicon, pieces[Key(step.first)].key, pieces[Key(step.second)].key, True)
+    for index in range(alive + 1):
+        piece = pieces[Key(living[Key(index)])]
+        piece.forward, piece.previous, piece.backward, piece.following = NEVER, BEFORE, NEVER, AFTER
+    pieces[BEFORE].forward, pieces[BEFORE].backward, pieces[AFTER].backward = 0.0, NEVER, 0.0
+    for index in range(count):
+        step = steps[Key(index)]
+        first, second = pieces[Key(step.first)], pieces[Key(step.second)]
+        step.cost = _step_cost(lexicon, first, second)
+        if first.forward + step.cost < second.forward:
+            second.forward, second.previous = first.forward + step.cost, step.first
+    for index in range(count - 1, -1, -1):
+        step = steps[Key(index)]
+        first, second = pieces[Key(step.first)], pieces[Key(step.second)]
+        if step.cost + second.backward <= first.backward:
+            first.backward, first.following = step.cost + second.backward, step.second
     for cut in range(size + 1):
         cuts[cut].left = cuts[cut].right = cuts[cut].across = -1
     for start in range(size - 1, -1, -1):
-        for end in range(start + 1, min(start + LONGEST_PIECE, size) + 1):
-            index = piece_at(start, end)
-            piece = pieces[index]
-            if not piece.alive:
-                continue
-            piece.backward, piece.following = NEVER, AFTER
-            if end == size:
-                piece.backward = _step_cost(lexicon, piece, pieces[AFTER])
-            for later in range(end + 1, min(end + LONGEST_PIECE, size) + 1):
-                other = pieces[piece_at(end, later)]
-                if other.alive:
-                    cost = _step_cost(lexicon, piece, other) + other.backward
-                    if cost < piece.backward:
-                        piece.backward, piece.following = cost, piece_at(end, later)
-            total = reading_cost(pieces, index)
+        for place in range(cuts[start].living, cuts[start + 1].living):
+            index = living[Key(place)]
+            end, total = bounds_of(index)[1], reading_cost(pieces, index)
             if total < reading_cost(pieces, cuts[end].left):
                 cuts[end].left = index
             if total < reading_cost(pieces, cuts[start].right):

@@ -12,7 +12,7 @@ from hebspace_cli.text.affixes import (
     prefix_lengths,
 )
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import Key, extend, extend_by, key_of
+from hebspace_cli.text.keys import POWERS, Key, extend, key_of
 from hebspace_cli.text.symbols import (
     FINALS,
     HAVE_FINALS,
@@ -58,8 +58,9 @@ def best_stem(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> tuple[int
 def prefixed_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> tuple[float, int]:
     """The commonest form with a prefix letter added, and how many such forms are known."""
     best, known = UNKNOWN_COST, 0
+    key, power = key_of(codes, start, end), POWERS[Key(end - start)]
     for letter in range(len(PREFIX_LETTERS)):
-        cost = key_cost(lexicon, extend_by(Key(PREFIX_LETTERS[letter]), codes, start, end))
+        cost = key_cost(lexicon, Key(PREFIX_LETTERS[letter]) * power + key)
         best = min(best, cost)
         known += cost < UNKNOWN_COST
     return best, known
@@ -93,24 +94,27 @@ def inflected_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> tupl
 def respelled_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> tuple[float, float]:
     """The commonest word one slip away: by a vowel letter or a doubling, and by anything else."""
     spelling = typo = UNKNOWN_COST
-    head = Key(0)
+    # A key is a polynomial, so each variant is its head times a power, plus the unchanged tail.
+    head, whole = Key(0), key_of(codes, start, end)
     for at in range(start, end):
         letter, following = codes[at], codes[at + 1]
+        power = POWERS[Key(end - at - 1)]
+        tail = whole - extend(head, letter) * power
         if at > start:
-            dropped = key_cost(lexicon, extend_by(head, codes, at + 1, end))
+            dropped = key_cost(lexicon, head * power + tail)
             if letter in (VOWEL_LETTERS[0], VOWEL_LETTERS[1]) or letter == codes[at - 1]:
                 spelling = min(spelling, dropped)
             else:
                 typo = min(typo, dropped)
             for vowel in range(len(VOWEL_LETTERS)):
-                added = extend_by(extend(head, VOWEL_LETTERS[vowel]), codes, at, end)
+                added = extend(extend(head, VOWEL_LETTERS[vowel]), letter) * power + tail
                 spelling = min(spelling, key_cost(lexicon, added))
         if at + 1 < end and letter != following:
-            swapped = extend_by(extend(extend(head, following), letter), codes, at + 2, end)
-            typo = min(typo, key_cost(lexicon, swapped))
+            change = (Key(following) - Key(letter)) * (power - POWERS[Key(end - at - 2)])
+            typo = min(typo, key_cost(lexicon, whole + change))
         other = NEXT_SOUND_ALIKE[letter]
         while other != letter:
-            typo = min(typo, key_cost(lexicon, extend_by(extend(head, other), codes, at + 1, end)))
+            typo = min(typo, key_cost(lexicon, extend(head, other) * power + tail))
             other = NEXT_SOUND_ALIKE[other]
         head = extend(head, letter)
     return spelling, typo

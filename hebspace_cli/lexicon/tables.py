@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.kernels import inline, int64, kernel
+from hebspace_cli.runtime.kernels.vectors import prefetch
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import Key, scramble
 from hebspace_cli.text.words import Words
@@ -29,6 +30,7 @@ UNKNOWN_COST = 24.0
 
 PAIR_COUNT_BITS = 4  # a pair's entry is a 12-bit mark, then its log count
 NATS_PER_PAIR_STEP = 0.75
+AHEAD = 12  # words between asking memory for an entry and reading it
 SPELLING_BASE = 30  # the letters, geresh, gershayim, and 0 for a word's edge
 SPELLING_CONTEXTS = SPELLING_BASE**3
 
@@ -46,6 +48,9 @@ class Costs:
     seen_pair: float = 0.8
     least_history: float = 4.5  # a pair says little when its first word is rare
     unseen_pair_per_nat: float = 0.08
+    # How far behind the best reading, by single words, the best cut may be for pairs to be read.
+    contest: float = 9.0
+    contest_if_known: float = 9.0
     least_margin: float = -5.0  # of a gap that is worth a network's time
     least_margin_if_known: float = -1.0
 
@@ -117,10 +122,15 @@ def locate(key: Key, buckets: int) -> tuple[Key, Key]:
 
 @inline
 def word_entry(lexicon: Lexicon, key: Key) -> int:
-    starts, words = lexicon.word_starts, lexicon.words
-    bucket, mark = locate(key, len(starts) - 1)
+    bucket, mark = locate(key, len(lexicon.word_filters))
     if ~Key(lexicon.word_filters[bucket]) & _filter_bits(mark):
         return 0
+    return _search_bucket(lexicon, bucket, mark)
+
+
+@inline
+def _search_bucket(lexicon: Lexicon, bucket: Key, mark: Key) -> int:
+    starts, words = lexicon.word_starts, lexicon.words
     at, end = Key(3) * starts[bucket], Key(3) * starts[bucket + Key(1)]
     while at < end:
         if words[at] == mark:
@@ -140,6 +150,16 @@ def pair_count(lexicon: Lexicon, first: Key, second: Key) -> float:
             return (pairs[at] & (1 << PAIR_COUNT_BITS) - 1) * NATS_PER_PAIR_STEP
         at += Key(1)
     return -1.0
+
+
+@inline
+def prefetch_pair(lexicon: Lexicon, first: Key, second: Key, entries: bool) -> None:
+    """Its bucket's start or, once that has arrived, the bucket's `entries`."""
+    bucket = locate(pair_key(first, second), len(lexicon.pair_starts) - 1)[0]
+    if entries:
+        prefetch(lexicon.pairs, lexicon.pair_starts[bucket])
+    else:
+        prefetch(lexicon.pair_starts, bucket)
 
 
 @inline
@@ -166,5 +186,10 @@ def next_context(context: int, symbol: int) -> int:
 
 @kernel
 def look_up(lexicon: Lexicon, words: Words) -> None:
-    for word in range(len(words.keys)):
-        words.entries[word] = word_entry(lexicon, words.keys[word])
+    keys, starts, buckets = words.keys, lexicon.word_starts, len(lexicon.word_filters)
+    for word in range(len(keys)):
+        if word + 2 * AHEAD < len(keys):
+            prefetch(starts, locate(keys[Key(word + 2 * AHEAD)], buckets)[0])
+            prefetch(lexicon.words, 3 * starts[locate(keys[Key(word + AHEAD)], buckets)[0]])
+        bucket, mark = locate(keys[Key(word)], buckets)
+        words.entries[Key(word)] = _search_bucket(lexicon, bucket, mark)

@@ -4,12 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.kernels import inline
+from hebspace_cli.runtime.kernels.vectors import eight_bytes
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.symbols import symbols_of
 
 Key = np.uint64
 Keys = NDArray[np.uint64]
 KEY_BASE = Key(31)
+POWERS = np.cumprod(np.array([1, *[KEY_BASE] * 63], Key))  # for any piece of a word
+EVEN_BYTES, EVEN_PAIRS = Key(0x00FF00FF00FF00FF), Key(0x0000FFFF0000FFFF)
 
 
 @inline
@@ -27,6 +30,17 @@ def extend_by(key: Key, codes: Bytes, start: int, end: int) -> Key:
 @inline
 def key_of(codes: Bytes, start: int, end: int) -> Key:
     return extend_by(Key(0), codes, start, end)
+
+
+@inline
+def padded_key_of(codes: Bytes, start: int, end: int) -> Key:
+    """`key_of` a word that eight symbols follow, with no loop over its first eight."""
+    size = min(end - start, 8)
+    digits = Key(eight_bytes(codes, start)) << Key(64 - 8 * size)
+    digits = (digits & EVEN_BYTES) * KEY_BASE + (digits >> Key(8) & EVEN_BYTES)
+    digits = (digits & EVEN_PAIRS) * POWERS[2] + (digits >> Key(16) & EVEN_PAIRS)
+    key = (digits & Key(0xFFFFFFFF)) * POWERS[4] + (digits >> Key(32))
+    return extend_by(key, codes, start + size, end)
 
 
 @inline

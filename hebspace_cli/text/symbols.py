@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
+from hebspace_cli.runtime.kernels.vectors import WIDTH, bits_below, eight_bytes, lowest_bit
 from hebspace_cli.text.batch import Bytes, Ints, Texts
 
 ALEF = ord("\N{HEBREW LETTER ALEF}")
@@ -20,6 +21,7 @@ GERESH, QUOTE, SPACE, NEWLINE, DIGIT, LATIN, PERIOD, COMMA, EXCLAMATION, COLON =
 SEMICOLON, ELLIPSIS, HYPHEN, OPEN, CLOSE, SLASH, SIGN, OTHER = range(38, 46)
 SYMBOLS = OTHER + 1
 INVISIBLE = 255
+INTRICATE = 254  # needs more than a look at two bytes
 MARGIN = 64  # EDGE symbols at each end of a batch, so that looking around needs no bounds check
 
 PLAIN_FORMS = {
@@ -67,6 +69,16 @@ def _symbol_table() -> NDArray[np.uint16]:
     return table
 
 
+def _byte_pair_table() -> Bytes:
+    """By a byte and the next: the symbol that starts there, or INTRICATE."""
+    table = np.full((0x100, 0x100), INTRICATE, np.uint8)  # the second byte, then the first
+    table[:, :0x80], table[:, 0x80:0xC0] = SYMBOL_OF[:0x80], INVISIBLE
+    table[0x80:0xC0, 0xC0:0xE0] = np.minimum(SYMBOL_OF[:0x800], 0x100).reshape(0x20, 0x40).T
+    table[(table == GERESH) | (table == EDGE)] = INTRICATE  # a ligature wrapped round to EDGE
+    table[:, [AMPERSAND, ESCAPE]] = INTRICATE
+    return table.ravel()
+
+
 SYMBOL_OF = _symbol_table()
 
 
@@ -92,6 +104,7 @@ GERESH_ENTITIES = tuple(map(ascii_key, ("apos", "#39", "#039", "#x27", "#8217", 
 SPACE_ENTITIES = tuple(map(ascii_key, ("nbsp", "#160")))
 AMPERSAND, HASH, ENTITY_END, ESCAPE, BRACKET = b"&#;\x1b["
 LONGEST_ENTITY, LONGEST_COLOUR_CODE = 10, 40
+SYMBOL_AT = _byte_pair_table()
 
 
 @inline
@@ -124,30 +137,19 @@ def _read(offsets: Ints, symbols: Symbols) -> int:
     codes, positions, edges, data = symbols
     for count in range(MARGIN):
         codes[count], positions[count] = EDGE, 0
-    count, edges[0] = MARGIN, MARGIN - 1
+    count, edges[0] = int64(MARGIN), MARGIN - 1
     for row in range(len(offsets) - 1):
         at, end = offsets[row], offsets[row + 1]
         while at < end:
-            # Unsigned indexes spare the hottest loop Numba's check for negative ones.
-            lead = data[np.uint64(at)]
-            width = 1 + (lead >= 0xC0)
-            if lead < 0xE0 and at + 1 < end:
-                pair = (lead & 0x1F) << 6 | data[np.uint64(at + 1)] & 0x3F
-                symbol = int64(SYMBOL_OF[np.uint64(pair if lead >= 0xC0 else lead)])
-            else:
-                symbol, width = _wide_symbol(data, at, end)
-            if symbol >= SIGN or symbol == GERESH:
-                if lead == AMPERSAND:
-                    symbol, width = _entity(data, at, end)
-                elif lead == ESCAPE:
-                    symbol, width = _colour_code(data, at, end)
-                if symbol == GERESH and codes[count - 1] == GERESH:
-                    codes[count - 1], symbol = QUOTE, INVISIBLE
-                if symbol > INVISIBLE:
-                    codes[count], positions[count] = symbol & 0xFF, at
-                    count += 1
-                    symbol >>= 8
-            codes[np.uint64(count)], positions[np.uint64(count)] = symbol, at
+            at, count = _read_plain(symbols, at, end, count)
+            symbol, width = _character(data, at, end)
+            if symbol == GERESH and codes[count - 1] == GERESH:
+                codes[count - 1], symbol = QUOTE, INVISIBLE
+            if symbol > INVISIBLE:
+                codes[count], positions[count] = symbol & 0xFF, at
+                count += 1
+                symbol >>= 8
+            codes[count], positions[count] = symbol, at
             count += symbol != INVISIBLE
             at += width
         codes[count], positions[count], edges[row + 1] = EDGE, end, count
@@ -157,11 +159,38 @@ def _read(offsets: Ints, symbols: Symbols) -> int:
     return count + MARGIN
 
 
+@inline
+def _read_plain(symbols: Symbols, at: int, end: int, count: int) -> tuple[int, int]:
+    """Read on until something intricate, or nearly the end. Return where, and the new count."""
+    codes, positions, _, data = symbols
+    while at + WIDTH + 8 <= end:
+        # From a mask of where characters start, so that none waits for the last one's width.
+        starts = (bits_below(data, at, 0x80) | ~bits_below(data, at, 0xC0)) & (1 << WIDTH) - 1
+        while starts:
+            start = at + lowest_bit(starts)
+            # Unsigned indexes spare the hottest loop Numba's check for negative ones.
+            symbol = SYMBOL_AT[np.uint64(eight_bytes(data, start) & 0xFFFF)]
+            if symbol == INTRICATE:
+                return start, count
+            codes[np.uint64(count)], positions[np.uint64(count)] = symbol, start
+            count += symbol != INVISIBLE
+            starts &= starts - 1
+        at += WIDTH
+    return at, count
+
+
 @helper
-def _wide_symbol(data: Bytes, at: int, end: int) -> tuple[int, int]:
+def _character(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The entry of SYMBOL_OF for what starts at `at`, and its width in bytes."""
     lead = int64(data[at])
-    if lead < 0x80:
-        return int64(SYMBOL_OF[lead]), 1
+    if lead == AMPERSAND:
+        return _entity(data, at, end)
+    if lead == ESCAPE:
+        return _colour_code(data, at, end)
+    if lead < 0xC0:
+        return int64(SYMBOL_OF[lead]) if lead < 0x80 else INVISIBLE, 1
+    if lead < 0xE0 and at + 1 < end:
+        return int64(SYMBOL_OF[(lead & 0x1F) << 6 | data[at + 1] & 0x3F]), 2
     if 0xE0 <= lead < 0xF0 and at + 2 < end:
         point = (lead & 0x0F) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
         return int64(SYMBOL_OF[point]), 3

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
+from hebspace_cli.runtime.kernels.vectors import WIDTH, bits_below, bits_equal, lowest_bit
 from hebspace_cli.text.affixes import is_prefix
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import Key, Keys, extend
+from hebspace_cli.text.keys import Key, Keys, padded_key_of
 from hebspace_cli.text.symbols import (
     EDGE,
     GERESH,
+    LAST_LETTER,
     MARGIN,
     NEWLINE,
     QUOTE,
@@ -41,18 +43,25 @@ def find_words(codes: Bytes) -> Words:
 
 @kernel
 def _find(codes: Bytes, words: Words) -> int:
-    count, at = 0, 0
-    while at < len(codes):
-        symbol = codes[np.uint64(at)]
-        if is_letter(symbol):
-            start, key = at, Key(0)
-            while is_letter(symbol) or (GERESH <= symbol <= QUOTE and _joins(codes, start, at)):
-                key = extend(key, symbol)
-                at += 1
-                symbol = codes[np.uint64(at)]
-            words.starts[count], words.ends[count], words.keys[count] = start, at, key
-            count += 1
-        at += 1
+    """From a mask of where runs of letters start and end, so that no loop guesses at a length."""
+    starts, ends = words.starts, words.ends
+    count = inside = joined = int64(0)
+    for base in range(0, len(codes) - WIDTH, WIDTH):  # the margin holds no letter
+        letters = bits_below(codes, base, LAST_LETTER + 1) & ~bits_equal(codes, base, EDGE)
+        changes = (letters ^ (letters << 1 | inside)) & (1 << WIDTH) - 1
+        while changes:
+            at = base + lowest_bit(changes)
+            changes &= changes - 1
+            if not inside:
+                if not joined:
+                    starts[Key(count)] = at
+                inside = 1
+                continue
+            start, inside = int64(starts[Key(count)]), 0
+            joined = int64(GERESH <= codes[Key(at)] <= QUOTE and _joins(codes, start, at))
+            if not joined:
+                ends[Key(count)], words.keys[Key(count)] = at, padded_key_of(codes, start, at)
+                count += 1
     return count
 
 

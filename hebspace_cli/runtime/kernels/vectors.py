@@ -81,3 +81,22 @@ def lowest_bit(code: Any, bits: Any) -> Any:
 @_intrinsic
 def count_bits(code: Any, bits: Any) -> Any:
     return code.ctpop(bits)
+
+
+@_intrinsic
+def prefetch(code: Any, array: Any, index: Any) -> Any:
+    """Start to load `array[index]`, of any type, into the cache. No index can fault."""
+    from llvmlite import ir
+
+    pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+    address = code.bitcast(code.gep(code.extract_value(array, DATA_POINTER), [index]), pointer)
+    kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+    function = code.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+    code.call(function, [address, flag(0), flag(3), flag(1)])  # to read, to keep, as data
+    return index
+
+
+@_intrinsic
+def eight_bytes(code: Any, data: Any, at: Any) -> Any:
+    """As one integer, the first byte lowest."""
+    return code.load(code.bitcast(_address(code, data, at), at.type.as_pointer()), align=1)

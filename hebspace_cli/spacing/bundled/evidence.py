@@ -59,7 +59,7 @@ NEIGHBOURHOOD = 6  # words on each side
 @helper
 def describe_readings(codes: Bytes, size: int, lattice: Lattice, cut: int, row: Any) -> None:
     """The features that the lattice already holds. `row` is a record of FEATURES."""
-    pieces, cuts = lattice
+    pieces, cuts = lattice.pieces, lattice.cuts
     gap = cuts[cut]
     left, right, across = pieces[gap.left], pieces[gap.right], pieces[gap.across]
     whole = pieces[piece_at(0, min(size, LONGEST_PIECE))]

@@ -30,9 +30,9 @@ class Review:
 
 @dataclass(frozen=True)
 class GateBounds:
-    hopeless: float = -5.0
-    surely_glued: float = 9.0
-    surely_here: float = 5.0
+    hopeless: float = -3.5
+    surely_glued: float = 8.5
+    surely_here: float = 4.0
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,10 @@ def _read_run(
     """Fill the lattice for part of a word, between its neighbours. False if no cut is likely."""
     lattice = scratch.lattice
     read_by_words(lexicon, codes, origin, size, lattice)
-    if not prune(lexicon, size, lattice):
+    costs = lexicon.costs[0]
+    if not prune(
+        lexicon, size, lattice, costs.contest_if_known if words.entries[word] else costs.contest
+    ):
         return False
     for step, side in ((-1, BEFORE), (1, AFTER)):
         _place_neighbour(lexicon, codes, words, word, step, scratch.neighbour, lattice.pieces[side])

@@ -19,7 +19,7 @@ from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.lexicon import tables
 from hebspace_cli.runtime.folder import ModelFolder, open_folder, write_manifest
 from hebspace_cli.spacing.bundled import model
-from hebspace_cli.spacing.bundled.model import Constants, GateBounds, Review
+from hebspace_cli.spacing.bundled.model import Constants, Review
 from hebspace_cli.spacing.bundled.perceptron import save_perceptron
 from hebspace_cli.spacing.bundled.screen import Gate
 from hebspace_cli.spacing.bundled.windows import Windows
@@ -121,14 +121,15 @@ def seal(folder: Path, sources: Sequence[str], recipe: Recipe, seed: int) -> Mod
     record = {"hebspace": __version__, "seed": seed, "files": [Path(s).name for s in sources]}
     (folder / "training.json").write_text(json.dumps(record | asdict(recipe), indent=2) + "\n")
     settings = recipe.settings
+    # The screen is narrower than in training: what it now leaves out is almost never split.
     constants = Constants(
         layout=model.LAYOUT,
         suffix_penalty=settings.suffix_penalty,
         name_penalty=settings.name_penalty,
         compound_penalty=settings.compound_penalty,
         name_in_context_penalty=settings.name_in_context_penalty,
+        lattice=tables.Costs(contest=4.0, contest_if_known=2.0, least_margin=-4.0),
         review=Review(below=2.5, above=2.5),
-        gate=GateBounds(),
         largest_shift=4.0,
         record_weights=None,
     )

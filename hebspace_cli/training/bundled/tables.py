@@ -148,7 +148,7 @@ def _measure_leads(
         origin, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
         read_by_words(lexicon, codes, origin, size, lattice)
         leads[word] = np.inf
-        if prune(lexicon, size, lattice):
+        if prune(lexicon, size, lattice, lexicon.costs[0].beam):
             for side in (BEFORE, AFTER):
                 lattice.pieces[side].entry = 0
             read_by_pairs(lexicon, size, lattice)
