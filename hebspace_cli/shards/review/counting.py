@@ -65,9 +65,11 @@ def count(batch: BatchEdits) -> Count:
     counted.fields = {
         name for name, found in zip(batch.fields, extract.present, strict=False) if name and found
     }
-    rows = extract.verdicts, np.ascontiguousarray(extract.rows), extract.texts.offsets, edits.words
+    rows = np.ascontiguousarray(extract.rows)
     columns = edits.positions, edits.scores, edits.sources, edits.rules, edits.removes
-    if _count(*rows, *columns, counted.numbers):
+    if _count(
+        counted.numbers, extract.verdicts, rows, extract.texts.offsets, edits.words, *columns
+    ):
         bad = np.flatnonzero(extract.verdicts >= NOT_UTF8)[:BAD_ROWS_KEPT]
         found = zip(batch.numbers(bad).tolist(), extract.verdicts[bad].tolist(), strict=True)
         counted.note(Tally(bad_rows=[(batch.shard, row, CAUSES[cause]) for row, cause in found]))
@@ -76,6 +78,7 @@ def count(batch: BatchEdits) -> Count:
 
 @kernel
 def _count(
+    numbers: Ints,
     verdicts: Bytes,
     rows: Ints,
     offsets: Ints,
@@ -85,7 +88,6 @@ def _count(
     sources: Bytes,
     rules: Bytes,
     removes: Flags,
-    numbers: Ints,
 ) -> int:
     """Fill `numbers`, and return how many rows are bad."""
     for verdict in verdicts:

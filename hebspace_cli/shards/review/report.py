@@ -17,11 +17,13 @@ from hebspace_cli.shards.review.stats import (
     worth_showing,
 )
 from hebspace_cli.shards.review.tally import Tally
+from hebspace_cli.spacing.rules import RULES
 
 GROUPS_SHOWN, FREQUENT_SHOWN = 40, 30
 UNFOLDED = 8  # entries of a list; the rest are a click away
 # Should escaping ever fail, the page still cannot run a script or fetch anything.
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+DESCRIPTIONS = {rule.name: rule.description for rule in RULES}
 DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 LINE_BREAKS = re.compile("(?:\r?\n)+")
 
@@ -36,15 +38,16 @@ def render(stats: Stats, total: Tally) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>hebspace report</title><style>{style}</style><h1>hebspace report</h1>",
-        f"<p>{tables.coverage(stats)} {tables.verdict(stats) if stats.get('interval') else ''}</p>",
+        f"<p>{tables.coverage(stats)}</p>",
+        f"<p>{escape(tables.verdict(stats))}</p>" if stats.get("interval") else "",
         _totals(stats, total),
         _heading(f"By {stats.get('by') or 'shard'}", "Missing spaces per 10,000 words."),
         _sources(stats.get("groups") or describe_groups(total), stats),
         _heading("By rule", "The model splits words; each rule mends one kind of gap."),
         _makers(makers, stats["words"]),
-        _heading("Random edits", "A uniform random sample from each rule and from the model."),
-        "<p>A<mark> </mark>mark is a new space"
-        + (", and a<del> </del>box a removed one.</p>" if stats["removed"] else ".</p>"),
+        "<h2>Random edits</h2><p>A uniform sample of each rule's, and of the model's.",
+        "New spaces are shown as <mark> </mark>"
+        + (", and removed ones as <del> </del></p>" if stats["removed"] else "</p>"),
         *(_sample(maker, count, total.samples.get(maker, [])) for maker, count in makers),
         _heading("Least certain splits", "If many of these are wrong, raise --threshold."),
         _folded([_in_context(change) for change in total.doubtful]),
@@ -76,7 +79,6 @@ def _heading(title: str, note: str) -> str:
 def _totals(stats: Stats, total: Tally) -> str:
     whole, is_scan = total.all_groups(), "sampled_share" in stats
     figures = {
-        "missing per 10,000 words": round(rate(whole.inserted, whole.words), 1),
         "spaces missing" if is_scan else "spaces inserted": stats["inserted"],
         "rows affected" if is_scan else "rows changed": stats["rows_changed"],
         "rows": stats["rows"],
@@ -90,7 +92,9 @@ def _totals(stats: Stats, total: Tally) -> str:
         "bad rows, unread": stats["bad_rows"],
     }
     figures |= {name: figure for name, figure in if_any.items() if figure}
-    cards = (f"<div><b>{figure:,}</b><p>{name}</p></div>" for name, figure in figures.items())
+    texts = {"missing per 10,000 words": tables.figure(rate(whole.inserted, whole.words))}
+    texts |= {name: f"{figure:,}" for name, figure in figures.items()}
+    cards = (f"<div><b>{text}</b><p>{name}</p></div>" for name, text in texts.items())
     unfinished = len(stats["unfinished_shards"])
     warning = f'<p class="warning">Unfinished shards, not counted here: {unfinished:,}</p>'
     return f'<div class="totals">{"".join(cards)}</div>{warning if unfinished else ""}'
@@ -101,7 +105,7 @@ def _sources(groups: Sequence[Stats], stats: Stats) -> str:
     longest = 1.1 * max((group["rate"] for group in shown), default=0)
     columns = tables.group_columns(shown, stats["settings"]["tidy"])
     bars = [_bar(group["rate"], longest, group.get("interval")) for group in shown]
-    names = [f"<bdi>{_text(group['name'])}</bdi>" for group in shown]
+    names = [f'<bdi class="name">{_text(group["name"])}</bdi>' for group in shown]
     return _chart(names, bars, columns) + f"<p>{tables.left_out(groups, shown)}</p>"
 
 
@@ -125,8 +129,8 @@ def _bar(value: float, longest: float, interval: Sequence[float] | None = None) 
 def _chart(names: Sequence[str], bars: Sequence[str], columns: Mapping[str, list[str]]) -> str:
     head = "".join(f"<th>{title}</th>" for title in ("", "", *columns))
     body = "\n".join(
-        f'<tr><td class="left name">{name}</td><td class="chart">{bar}</td>'
-        f"{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        f'<tr><td class="left">{name}</td><td class="chart">{bar}</td>'
+        f"{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}</tr>"
         for name, bar, *cells in zip(names, bars, *columns.values(), strict=True)
     )
     table = f'<div class="scrolls"><table><tr>{head}</tr>\n{body}</table></div>'
@@ -135,7 +139,8 @@ def _chart(names: Sequence[str], bars: Sequence[str], columns: Mapping[str, list
 
 def _sample(maker: str, count: int, changes: Sequence[Change]) -> str:
     title = f'<h3 id="{maker}">{maker} <small>{len(changes)} of {count:,}</small></h3>'
-    return title + _folded([_in_context(change) for change in changes])
+    note = f"<p>{_text(DESCRIPTIONS.get(maker, 'Between two words'))}.</p>"
+    return title + note + _folded([_in_context(change) for change in changes])
 
 
 def _folded(entries: Sequence[str]) -> str:
@@ -167,7 +172,7 @@ def _is_cut(context: str) -> bool:
 
 
 def _frequent(total: Tally, by_model: bool) -> str:
-    entries = []
+    entries: list[str] = []
     for key, count in commonest_first(total.frequent):
         maker, sign, before, after = key.split(" ")
         if (maker == "model") == by_model and len(entries) < FREQUENT_SHOWN:

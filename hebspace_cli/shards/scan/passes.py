@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from random import Random
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -153,7 +153,7 @@ class Scanner:
     def _fix(self, sample: Sample, sound: set[Job]) -> tuple[Tally, dict[str | None, list[float]]]:
         parts, share = sample.close(), sample.bar
         steps = (
-            Step(self._jobs[part.shard], Batch(partial(part.below, share), 0, part.size(share), 0))
+            Step(self._jobs[part.shard], _as_batch(part, share))
             for part in parts
             if self._jobs[part.shard] in sound and part.tickets.min() < share
         )
@@ -199,10 +199,15 @@ class Scanner:
         self._last_result = now
 
 
+def _as_batch(part: Entrants, bar: float) -> Batch:
+    """Its `extract` gives the rows that are in the sample, so that a worker picks them."""
+    pick: Any = partial(part.below, bar)
+    return Batch(pick, 0, part.size(bar), 0)
+
+
 def _unfixed(extract: Extract) -> Edits:
     """No edits. Formats ask only whether there are words, so letters stand for them."""
     words = np.zeros(len(extract.texts), np.int64)
     words[:1] = count_bytes(extract.texts.data, HEBREW_LEAD_BYTE)
-    kinds = np.int64, np.float32, np.uint8, np.uint8, np.bool_
-    positions, scores, sources, rules, removes = (np.empty(0, kind) for kind in kinds)
-    return Edits(positions, scores, sources, rules, removes, words)
+    none = np.empty(0, np.uint8)
+    return Edits(words[:0], none.astype(np.float32), none, none, none.astype(bool), words)
