@@ -10,7 +10,7 @@ GUARDS = (
     Guard(
         "url",
         "A web address, with its Hebrew path and query",
-        "https://example.com/שלום,עולם",
+        "http://localhost?שלום,עולם",
         TOKEN,
         ((":", "/", "/"), ("wW", "wW", "."), ("t", "o", ":")),
         r"(?:://|\b(?i:www)\.|\bmailto:)"
@@ -19,7 +19,7 @@ GUARDS = (
     Guard(
         "email",
         "An e-mail address or a handle",
-        "דנה.כהן@example.com",
+        "דנה.כהן@דואר",
         TOKEN,
         (("@", WORD),),
         runs_with(r"[\wא-ת׳'.+%@-]", r"@[\wא-ת]"),

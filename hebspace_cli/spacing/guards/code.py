@@ -19,6 +19,8 @@ from hebspace_cli.spacing.guards.guard import (
 QUOTES = "\"'"
 STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 VALUE = rf"(?:[rbfu]{{0,2}}{STRING}|[\w.-]++)"
+ITEM = rf"[\[{{(\s]*+{VALUE}?+[\]}})\s]*+"
+ITEMS = rf"(?:{ITEM}[,:])*+{ITEM}"  # after a list's bracket
 NAME = r"[A-Za-zא-ת_$][\wא-ת.]*+"
 KEYWORDS = (
     "def|class|return|yield|import|from|const|let|var|function|if|elif|else|for|while|print|echo"
@@ -29,10 +31,10 @@ STATEMENT = (
     rf"\s*+(?:(?:{KEYWORDS})[ (]|\$ |>>> |{NAME}(?:\[[^\[\]]*+\])? *+[-+*/:]?= *+\S"
     rf"|{NAME}\((?:[^ ]|(?<=,) )*\)[;:]? *+\Z)"
 )
-OPERATOR = r"""=(?<=[^=][=!+]=)=? ?[\wא-ת("]|=>|&&|\) *+\{|\)(?<=[\w"]\)); *+\Z|\{ *+\Z"""
+OPERATOR = r"""=(?<=[^=][=!+]=)=? ?[\wא-ת("]|=>|&&|\) *+\{|\)(?<=[\w"]\)); *+\Z"""
 # A comment, or strings and little else.
 NO_PROSE = (
-    rf"[ \t]*+(?://|/\*|(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
+    rf"[ \t]*+(?:/[/*].{{0,300}}\Z|(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
     rf"|(?<=[ \t]{{2}}){STRING}) *+\Z)"
 )
 VERBATIM = "equation|align|gather|multline|eqnarray|math|displaymath|verbatim|lstlisting|minted"
@@ -43,9 +45,7 @@ def _code_line(line: bytes) -> Iterator[Span]:
     if compiled(NO_PROSE).match(line):
         yield 0, len(line)
     elif compiled(STATEMENT).match(line) or compiled(OPERATOR).search(line):
-        sentence = (
-            rf"(?<![א-ת\\]){STRING}|\s(?:#|//|/\*).*|(?P<prose>[א-ת][,.]? [א-ת]++[,.]? [א-ת])"
-        )
+        sentence = rf"(?<![א-ת\\]){STRING}|\s(?:#|//|/\*).{{0,200}}|(?P<prose>[א-ת][,.]? [א-ת]++[,.]? [א-ת])"
         if not any(part["prose"] for part in compiled(sentence).finditer(line)):
             yield 0, len(line)
 
@@ -87,35 +87,34 @@ GUARDS = (
         (
             ("=[rbfu", QUOTES),
             ("=[>", " ", QUOTES),
-            ("[", DIGITS),
+            ("[", DIGITS + "[({-tfnTFN"),
             (LATIN, "(", QUOTES),
             (QUOTES, ",:;", QUOTES),
         ),
-        r"""[=\[("'](?:(?:(?<==)>?|(?<=\[)|(?<=\w\()) *+"""
-        rf"(?:{VALUE} *+[,:+] *+)*+(?:[rbfu]{{0,2}}{STRING})?"
+        r"""[=\[("'](?:(?:(?<==)>?|(?<=\w\()) *+"""
+        rf"(?:{VALUE} *+[,:+] *+)*+(?:[rbfu]{{0,2}}{STRING})?|(?<=\[){ITEMS}"
         r"""|(?<![א-ת\\].)(?:(?<=")(?:[^"\\]|\\.)*+"|(?<=')(?:[^'\\]|\\.)*+')"""
         rf"(?:[,:;]{STRING})++)",
     ),
     Guard(
         "long-string",
-        "A string, a list or a CSV cell that may run over several lines",
+        "A string or a list that may run over several lines",
         'x = """\nשלום,עולם ומלואו\n"""',
         TEXT,
-        (('"', '"', '"'), ("”", "'", "\n "), (",;", '"'), ("[", "\n "), ("= (", "`")),
-        r'["”=(,;\[](?:(?<=")""(?:[^"]++|"(?!""))*+"""|(?<=”)\' ?\n(?:[^”]++|”(?!\'))*+”\''
+        (('"', '"', '"'), ("”", "'", "\n "), ("[", "\n "), ("= (", "`")),
+        r'["”=(\[](?:(?<=")""(?:[^"]++|"(?!""))*+"""|(?<=”)\' ?\n(?:[^”]++|”(?!\'))*+”\''
         r"|(?<=[=(]) ?`[^`]*+`(?=[;),])"
-        r'|(?<=\S[,;])"(?:[^"]++|"")*+"(?:[,;]\S.*+| *+$)'
-        rf"|(?<=\[) *+\n(?:\s*+{VALUE} *+,?)++)",
+        rf"|(?<=\[) *+\n{ITEMS})",
     ),
     Guard(
         "code-line",
         "A line with the syntax of code, SQL or a shell, and no sentence outside its strings",
-        "SELECT שם,עיר FROM לקוחות;",
+        "תוצאה = חשב(מרחק,זמן)",
         LINE,
         (
-            ("={",),
-            (")", ";:\n"),
-            (")", " ", "\n"),
+            ("=",),
+            (")", ";:\n{"),
+            (")", " ", "\n{"),
             ("&", "&"),
             ("\n\t", LATIN + QUOTES + "$>/-"),
             ("\n ", " ", LATIN + QUOTES + "$>/-"),

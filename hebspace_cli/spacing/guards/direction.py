@@ -10,7 +10,7 @@ from hebspace_cli.spacing.guards.guard import LINE, Guard, Span
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Key, extend
 from hebspace_cli.text.parsed import Parsed
-from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, among, is_letter, symbol_set
+from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, SPACE, among, is_letter, symbol_set
 from hebspace_cli.text.words import Indexes, Words
 
 GUARDS = (
@@ -71,6 +71,8 @@ def reads_backwards(
 @inline
 def _lean(lexicon: Lexicon, codes: Bytes, start: int, end: int, cost: float) -> float:
     """How much likelier a word is as it stands than back to front."""
+    if codes[start - 1 - (codes[start - 1] == SPACE)] == GERESH:
+        return PER_SHAPE * _shape(codes, start, end)  # perhaps the rest of a broken word
     gain = 0.0
     if end - start > 2 and cost < COMMON_COST:
         gain = MOST_PER_WORD
@@ -85,8 +87,8 @@ def _lean(lexicon: Lexicon, codes: Bytes, start: int, end: int, cost: float) -> 
 @inline
 def _shape(codes: Bytes, start: int, end: int) -> int:
     """Above 0 if a word's first and last letters have the forms of logical order, else below."""
-    first, last = codes[start], codes[end - 1]
-    if end - start < 2 or not is_letter(codes[end - 2]) or GERESH <= codes[end] <= QUOTE:
+    first, last, after = codes[start], codes[end - 1], codes[end + (codes[end] == SPACE)]
+    if end - start < 2 or not is_letter(codes[end - 2]) or GERESH <= after <= QUOTE:
         return 0  # abbreviations end in any form
     finals = among(last, FINALS) - among(first, FINALS)
     return 2 * finals + among(first, NEVER_LAST) - among(last, NEVER_LAST)

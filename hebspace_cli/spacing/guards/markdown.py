@@ -6,6 +6,8 @@ from hebspace_cli.spacing.guards.guard import ENCODING, LINE, TEXT, Guard, Span,
 
 TICKS = "„`".encode(ENCODING)
 LABEL = r"\[[^\[\]\n]*+\]"
+# Scraped pages indent their prose too.
+PARAGRAPH = r"\s*+(?:[^\s={};]++\s++){14}[^={};]*+"
 # A backtick after one of these letters is a geresh.
 CODE_SPAN = (
     r"[`„](?<![`„\\גזצץח].)(?![`„])(?<![א-ת]`(?=[\s,.)]))"
@@ -51,7 +53,9 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
         # At the head of a text, only a blank line after it tells code from a first-line indent.
         set_off = start > 0 or (end < len(sketch) and not last_line.strip())
         if set_off and not in_html and (deeper or not in_list):
-            yield start, end
+            for line in compiled(".+").finditer(sketch, start, end):
+                if not compiled(PARAGRAPH).fullmatch(line[0]):
+                    yield line.span()
 
 
 def _references(sketch: bytes) -> Iterator[Span]:

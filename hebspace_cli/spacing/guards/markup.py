@@ -1,5 +1,7 @@
 """HTML, wiki markup, BBCode and the templates of chats and messages."""
 
+from collections.abc import Iterator
+
 from hebspace_cli.spacing.guards.guard import (
     DIGITS,
     HEBREW,
@@ -10,6 +12,8 @@ from hebspace_cli.spacing.guards.guard import (
     TOKEN,
     WORD,
     Guard,
+    Span,
+    compiled,
 )
 
 CODE_ELEMENTS = (
@@ -21,11 +25,28 @@ NAMESPACES = (
     "|Category|File|Image|Template|User"
 )
 
+
+def _code_elements(sketch: bytes) -> Iterator[Span]:
+    """One that is never closed is a scrap of a page, and ends where a sentence begins."""
+    openers = compiled(rf"<(?<!`<)(?i:({CODE_ELEMENTS})(?:\s[^<>]*+)?(?<!/)>)")
+    end, unclosed = 0, set()
+    while opener := openers.search(sketch, end):
+        name = opener[1].lower().decode()
+        closer = None
+        if name not in unclosed:
+            closer = compiled(rf"</(?i:{name})\s*+>").search(sketch, opener.end())
+        if not closer:
+            unclosed.add(name)
+            closer = compiled(r" (?:[א-ת]++ ){4}").search(sketch, opener.end())
+        end = closer.start() if closer else len(sketch)
+        yield opener.start(), end
+
+
 GUARDS = (
     Guard(
         "html-tag",
         "A tag with its attributes, a comment, or a chat template's `<|token|>`",
-        '<a title="שלום,עולם">',
+        "<!-- שלום,עולם -->",
         TEXT,
         (("<", LATIN + HEBREW + "/!?|%"),),
         r"<(?:!--(?s:.*?)(?:-->|\Z)|\?php(?s:.*?)(?:\?>|\Z)"
@@ -39,7 +60,7 @@ GUARDS = (
         "<pre>שלום,עולם</pre>",
         TEXT,
         (("<", "cpstkvxmngiCPSTKVXMNGI", "orctebamyihORCTEBAMYIH"),),
-        rf"<(?<!`<)(?i:({CODE_ELEMENTS})(?:\s[^<>]*+)?(?<!/)>(?:[^<]++|<(?!/\1\s*+>))*+)",
+        _code_elements,
     ),
     Guard(
         "wiki-link",
@@ -69,7 +90,7 @@ GUARDS = (
     Guard(
         "bbcode",
         "A tag in square brackets, as forums and chat templates have, and its edges",
-        "[quote=אורח]זה לא נכון[/quote]",
+        "[quote=דנה כהן]זה לא נכון[/quote]",
         LINE,
         (("[", LATIN + "/*"), (HEBREW, "=")),
         r"\[(?:/[\wא-ת]++|[A-Za-z*]\w*+|[\wא-ת]++(?: [\wא-ת-]++)?=[^\[\]\n]*+)\]",

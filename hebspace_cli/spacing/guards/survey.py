@@ -123,7 +123,7 @@ def _in_letter_run(codes: Bytes, place: int) -> bool:
 @helper
 def _text_may_have_clue(data: Bytes, start: int, end: int) -> bool:
     found = data[start] <= BLANK or PLUS <= data[start] <= MINUS
-    for at in range(start, end - 1):
+    for at in range(start, end - 2):
         this, then = data[np.uint64(at)], data[np.uint64(at + 1)]
         found |= (this == LESS) | (this == BACKTICK) | (this == BRACE) | (this == DOLLAR)
         found |= (this == then) & ((this == TILDE) | (this == QUOTE_MARK) | (this == APOSTROPHE))
@@ -131,6 +131,8 @@ def _text_may_have_clue(data: Bytes, start: int, end: int) -> bool:
         found |= (this == SQUARE) & ((then == SLASH) | (then < BLANK))
         found |= (this == END_SQUARE) & (then == COLON)
         found |= ((this == COMMA) | (this == SEMICOLON)) & (then == QUOTE_MARK)
+        tight = data[np.uint64(at + 2)] != BLANK
+        found |= (this == QUOTE_MARK) & ((then == COMMA) | (then == SEMICOLON)) & tight
     return found
 
 

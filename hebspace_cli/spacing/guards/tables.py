@@ -1,9 +1,11 @@
 """Rows of values that commas or semicolons separate."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hebspace_cli.runtime.kernels import helper, int64
-from hebspace_cli.spacing.guards.guard import Guard
+from hebspace_cli.spacing.guards.guard import TEXT, WORD, Guard, Span, compiled
 from hebspace_cli.spacing.marks import LINE_ENDS, STOPS, byte_at, run_end, run_start
 from hebspace_cli.text.symbols import (
     COMMA,
@@ -18,6 +20,17 @@ from hebspace_cli.text.symbols import (
     among,
 )
 
+
+def _multiline_tables(sketch: bytes) -> Iterator[Span]:
+    """Tables with a line break in a quoted cell, whose lines are not their rows."""
+    for delimiter in ",;":
+        cell = rf'(?:"(?:[^"\n]++|""|(\n))*+"|[^"\n{delimiter}]*+)'
+        row = rf"{cell}(?:{delimiter}(?! .){cell})++"
+        for table in compiled(rf"\n{row}(?: ?\n{row})*+").finditer(b"\n" + sketch):
+            if table.lastindex:
+                yield table.start(), table.end() - 1
+
+
 GUARDS = (
     Guard(
         "table",
@@ -25,12 +38,20 @@ GUARDS = (
         "or one such line of short cells",
         "שם,עיר\nדנה כהן,תל אביב",
     ),
+    Guard(
+        "multiline-table",
+        "A table with a line break in a quoted cell",
+        'שם,הערה\nדנה,"באה,\nוהלכה"',
+        TEXT,
+        ((",;", '"'), ('"', ",;", WORD + '\n,;"')),
+        _multiline_tables,
+    ),
 )
 
 # What a row shows of being data, as bits.
-SHORT_CELLS, BARE_CELLS, DATA_CELL, OPEN_CELL = 1, 2, 4, 8
+SHORT_CELLS, BARE_CELLS, DATA_CELL, PARTS_WORDS = 1, 2, 4, 8
 LONGEST_SHORT_CELL, LONGEST_BARE_CELL = 24, 12
-MARKUP, RETURN = tuple(b"<>[|*"), ord("\r")
+MARKUP, RETURN = tuple(b"<>[|*="), ord("\r")
 
 
 @helper
@@ -53,11 +74,13 @@ def table_at(symbols: Symbols, start: int, end: int) -> tuple[bool, int]:
             stop = edge if step < 0 else run_end(codes, first, ~LINE_ENDS)
             others, shows = _row(symbols, first, stop, delimiter)
             ragged = min(cells, others) > 1 and shown & shows & SHORT_CELLS != 0
-            if others == 0 or not (others == cells or ragged or (shown | shows) & OPEN_CELL):
+            if others == 0 or not (others == cells or ragged):
                 break
             rows, seen, last = rows + 1, seen | shows, max(last, stop)
             edge, cells, shown = (first - 1 if step < 0 else stop), others, shows
         header = shown if step < 0 else header
+    if not seen & PARTS_WORDS:
+        return False, last
     if rows > 1:
         # Lines of prose often have one glued comma each, so two columns need a short first row.
         return (seen & DATA_CELL | (seen if count > 1 else header) & SHORT_CELLS) != 0, last
@@ -77,7 +100,7 @@ def _row(symbols: Symbols, start: int, end: int, delimiter: int) -> tuple[int, i
         return int64(0), int64(0)
     count = signs = spaces = most_spaces = longest = 0
     at = cell = start
-    parts_words, plain = False, True
+    plain = True
     while at <= end:
         code = codes[at]
         if at == cell and code == QUOTE:
@@ -86,16 +109,14 @@ def _row(symbols: Symbols, start: int, end: int, delimiter: int) -> tuple[int, i
                 codes[at] == QUOTE and (at + 1 == end or codes[at + 1] == delimiter)
             ):
                 at += 1
-            if at == end and count == 0:
-                at = cell  # a quotation that opens the line
-            else:
-                signs |= DATA_CELL | OPEN_CELL * (at == end)
-                spaces, cell, at = 0, at, min(at, end - 1)
+            if at == end:
+                return int64(0), int64(0)
+            signs, spaces, cell = signs | DATA_CELL, 0, at
         elif code == delimiter or at == end:
             if at < end and (codes[at + 1] == SPACE or codes[at - 1] == SPACE):
                 return int64(0), int64(0)
             thousands = codes[at - 1] == DIGIT and codes[at + 1] == DIGIT
-            parts_words |= start < at < end - 1 and not thousands
+            signs |= PARTS_WORDS * (start < at < end - 1 and not thousands)
             number = at > cell and run_end(codes, cell, 1 << DIGIT) == at
             signs |= DATA_CELL * number
             count, most_spaces = count + (at < end), max(most_spaces, spaces)
@@ -107,4 +128,4 @@ def _row(symbols: Symbols, start: int, end: int, delimiter: int) -> tuple[int, i
         at += 1
     signs |= SHORT_CELLS * (most_spaces <= 1 + (count > 1) and longest <= LONGEST_SHORT_CELL)
     signs |= BARE_CELLS * (most_spaces == 0 and longest <= LONGEST_BARE_CELL)
-    return count * parts_words, signs if plain else signs & (DATA_CELL | OPEN_CELL)
+    return count, signs if plain else signs & ~(SHORT_CELLS | BARE_CELLS)

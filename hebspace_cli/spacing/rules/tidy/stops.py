@@ -73,7 +73,7 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
         hebrew_from(codes, mark, int64(-1)) or (expected and hebrew_from(codes, end, int64(1)))
     ):
         return count
-    embedded = opens_embedding(symbols, last + 1) or opens_embedding(symbols, mark)
+    embedded = opens_embedding(symbols, mark - 1) or opens_embedding(symbols, mark)
     goes_on = symbols.positions[end] - symbols.positions[end - 1] == 1
     if embedded and goes_on and not among(codes[end], LETTERS | BLANKS):
         return count

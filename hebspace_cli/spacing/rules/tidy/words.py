@@ -95,9 +95,10 @@ def split_acronym(lexicon: Lexicon, symbols: Symbols, mark: int, found: Moves, c
         return move(found, count, name, mark, mark + 1, end, nowhere)
     if left == 1 and codes[mark] != QUOTE and not is_letter(codes[mark + 1]):
         start = run_start(codes, mark - 1, LETTERS)
-        if mark - start < 6 and listed(key_of(codes, start, mark - 1), ABBREVIATIONS):
-            to = (mark + 1) * among(codes[mark + 1], ALPHANUMERIC)
-            return move(found, count, name, mark, mark - 1, mark, to)
+        for bare in range(start, start + 1 + is_prefix(codes, start, start + 1)):
+            if mark - bare < 6 and listed(key_of(codes, bare, mark - 1), ABBREVIATIONS):
+                to = (mark + 1) * among(codes[mark + 1], ALPHANUMERIC)
+                return move(found, count, name, mark, mark - 1, mark, to)
     return count
 
 
