@@ -1,5 +1,6 @@
 """`hebspace fix`."""
 
+import os
 import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -61,11 +62,13 @@ def command(fixer: "Fixer", reading: "Reading", **given: Any) -> None:
     from hebspace_cli.shards.engine.logs import Logs
     from hebspace_cli.shards.engine.run import Request, run
 
+    logs = Logs(given["edits"], given["stats"], given["report"])
     request = Request(
         inputs=given["inputs"],
         output=None if given["diff"] else given["output"] or "-",
+        may_join=bool(given["output"] or logs.names) and not os.isatty(1),
         reading=replace(reading, strict=given["strict"], by=given["by"]),
-        logs=Logs(given["edits"], given["stats"], given["report"]),
+        logs=logs,
         workers=given["workers"],
         keep_file=typed_options().get("keep"),
         limit=given["limit"],

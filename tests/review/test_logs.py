@@ -1,6 +1,7 @@
 """The diff, the edit log, the stats and the report."""
 
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -131,6 +132,21 @@ def test_logs_go_with_a_corpus_on_standard_output(tmp_path, hebspace):
     assert len(read_log(tmp_path / "edits")) == 2
     assert json.loads((tmp_path / "stats").read_bytes())["inserted"] == 2
     assert "<mark>" in (tmp_path / "report").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("option", ["--output=-", "--stats=stats"])
+def test_a_folder_goes_to_standard_output_when_that_is_meant(tmp_path, capfd, monkeypatch, option):
+    monkeypatch.chdir(tmp_path)
+    shards = {"a.jsonl.gz": line()[:-1], "b.jsonl": b"", "c.jsonl": line(), "d.jsonl": line()[:-1]}
+    for name, data in shards.items():
+        write(tmp_path / "in" / name, data)
+    assert "4 done" in fix("in", option)
+    assert capfd.readouterr().out.encode() == spaced(line() * 3)[:-1]
+    write(tmp_path / "in/e.txt", b"text")
+    assert "only if all are JSONL" in fix("in", option, ok=False)
+    monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 1)
+    assert "need -o FOLDER" in fix("in", option, ok=False)
+    assert not capfd.readouterr().out
 
 
 def test_by_groups_the_stats_and_the_summary(tmp_path):

@@ -37,7 +37,6 @@ from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.files import drafts
 from hebspace_cli.shards.formats import line_source, stream
 from hebspace_cli.shards.formats.batches import BATCH_BYTES
-from hebspace_cli.shards.formats.parquet import writer as parquet_writer
 
 
 def send(process, data):
@@ -127,7 +126,6 @@ def test_full_disk_ends_the_run(tmp_path, monkeypatch, call, suffix):
         path = write(tmp_path / f"in/{index}{suffix}", corpus(100))
         if suffix == ".parquet":
             pq.write_table(pa.table({"text": [GLUED] * 100}), path, row_group_size=40)
-    monkeypatch.setattr(parquet_writer, "HELD_BYTES", 100)
     fix(tmp_path / "in", "-o", tmp_path / "whole")
     real, calls = getattr(os, call), iter(range(10**6))
 

@@ -25,7 +25,8 @@ def refuse_clashes(
         (search.folder, join(_real(search.folder), ""), Glob.of(search.pattern or "**"))
         for search in plan.searches
     ]
-    outputs = [(shard.target, shard.label) for shard in plan.shards if shard.target]
+    # Shards that go to standard output take turns there.
+    outputs = [(s.target, s.label) for s in plan.shards if s.target and s.target != STANDARD]
     outputs += [(file.target, file.source) for file in plan.side_files]
     outputs = [*(outputs or [(STANDARD, "the results")]), *((log, "a log") for log in logs)]
     first = plan.shards[0]

@@ -139,11 +139,7 @@ def _as_glob(given: str) -> Search:
 
 
 def _output_folder(output: str | None, several: bool) -> str | None:
-    if output is None:
-        return None
-    if output == STANDARD:
-        if several:
-            raise HebspaceError("a folder, a glob or several inputs need -o FOLDER, or --diff")
+    if output is None or output == STANDARD:
         return None
     with errors_named(output):
         if output.endswith(("/", os.sep)) or (entry := storage.look_up(output)).is_folder:

@@ -20,6 +20,7 @@ from hebspace_cli.shards.engine.work import Wanted, Work
 from hebspace_cli.shards.engine.writing import Observer, RunWriter
 from hebspace_cli.shards.files import hub_commits, storage
 from hebspace_cli.shards.files.drafts import Draft, sweep
+from hebspace_cli.shards.files.names import STANDARD
 from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.shards.review.tally import Tally
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 class Request(NamedTuple):
     inputs: Sequence[str]
     output: str | None  # None shows a diff instead
+    may_join: bool  # whether standard output is meant for several shards, or -o was forgotten
     reading: Reading
     logs: Logs
     workers: int
@@ -49,6 +51,8 @@ class Outcome(NamedTuple):
 
 def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     plan = make_plan(request.inputs, request.output, request.reading.format)
+    if request.output == STANDARD and (plan.searches or len(plan.shards) > 1):
+        _check_joining(plan, request)
     logs, reading = request.logs.for_rank(request.rank), request.reading
     refuse_clashes(plan, logs.names, files_read(fixer, request.keep_file))
     wanted = Wanted(
@@ -93,6 +97,20 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     if request.world_size == 1 and not request.limit and not writer.failed:
         refuse_unused(reading.fields, fields | writer.total.fields)
     return Outcome(writer.total, len(writer.finished), len(skipped), writer.failed)
+
+
+def _check_joining(plan: Plan, request: Request) -> None:
+    if not request.may_join:
+        raise HebspaceError(
+            "a folder, a glob or several inputs need -o FOLDER, or --diff; "
+            "to only measure the damage, run hebspace scan"
+        )
+    formats = {shard.format for shard in plan.shards}
+    if formats not in ({"jsonl"}, {"text"}) or request.reading.encoding != "utf-8":
+        raise HebspaceError(
+            "shards can share standard output only if all are JSONL, or all UTF-8 text; "
+            "give -o FOLDER, or run hebspace scan"
+        )
 
 
 def files_read(fixer: Fixer, keep_file: str | None) -> list[Any]:

@@ -16,6 +16,7 @@ from hebspace_cli.shards.files import hub_commits
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.shards.files.drafts import Draft
 from hebspace_cli.shards.files.failures import DiskFull, errors_named
+from hebspace_cli.shards.files.names import STANDARD
 from hebspace_cli.shards.formats.batches import Writer
 from hebspace_cli.shards.review.changes import Change
 from hebspace_cli.shards.review.counting import Count
@@ -71,6 +72,11 @@ class ShardFiles(ExitStack):
         if self._log:
             self._log.write(fixed.log)
 
+    def end_line(self) -> None:
+        """Or the next shard's first row would be joined to this one's last."""
+        if self.shard.target == STANDARD and self._output.mid_line:
+            self._output.write(b"\n")
+
     def publish(self) -> None:
         with errors_named(self.shard.label):
             if self._writer:
@@ -109,7 +115,9 @@ class RunWriter:
                 files = ShardFiles(job.shard, self._ledger)
                 try:
                     with errors_named(job.shard.label):
-                        self._fill(files, job, results, every_field)
+                        self._fill(files, job, results, is_last=job is jobs[-1])
+                        if job.source and self._changes_left != 0:
+                            job.source.check(files.tally, every_field)
                     self._publishing.append(files)
                     self._queue.put(files)
                 except BaseException as error:
@@ -127,9 +135,7 @@ class RunWriter:
             for _ in publishers:
                 self._queue.put(None)
 
-    def _fill(
-        self, files: ShardFiles, job: Job, results: Iterator[Result], every_field: bool
-    ) -> None:
+    def _fill(self, files: ShardFiles, job: Job, results: Iterator[Result], is_last: bool) -> None:
         progress = 0
         for fixed in results_of(job, results):
             if not files.is_open:
@@ -140,15 +146,14 @@ class RunWriter:
             self._observer.advance(fixed.progress - progress)
             progress = fixed.progress
             if fixed.changes and self._show(fixed.changes) == 0:
-                files.tally = files.counted.tally()
-                return
+                break
             if self._publishing:
                 self._settle(at_most=len(self._publishing))
         if not files.is_open:
             files.open(job)
-        assert job.source
+        if not is_last:
+            files.end_line()
         files.tally = files.counted.tally()
-        job.source.check(files.tally, every_field)
 
     def _show(self, changes: list[Change]) -> int | None:
         """Returns how many more --limit allows."""

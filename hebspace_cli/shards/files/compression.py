@@ -89,6 +89,7 @@ class Compressor:
         self.draft = draft
         self.codec = split_codec(draft.target)[1]
         self._checksum = self._size = 0
+        self.mid_line = False
         if self.codec == "gzip":
             draft.write(GZIP_HEADER)
         if self.codec == "zstd":
@@ -99,6 +100,7 @@ class Compressor:
     def write(self, data: Any, packed: Any = None) -> None:
         """`packed` is `pack(data, codec)`, if a worker has made it already."""
         self._size += len(data)
+        self.mid_line = data[-1] != ord("\n") if len(data) else self.mid_line
         if self.codec == "gzip":
             self._checksum = import_module("isal.isal_zlib").crc32(data, self._checksum)
         if self.codec == "zstd":
