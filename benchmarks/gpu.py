@@ -13,6 +13,7 @@ import csv
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,7 @@ from collections.abc import Callable, Iterable
 from contextlib import chdir
 from pathlib import Path
 
-from hebspace_cli.evaluation.encoders.sources import SOURCES
+from hebspace_cli.evaluation.encoders.sources import REGISTRY
 from hebspace_cli.gold.corrupt import corrupt_all
 from hebspace_cli.runtime.machine import usable_cores
 from hebspace_cli.runtime.session import require_gpu
@@ -59,8 +60,8 @@ def make_inputs(given: argparse.Namespace) -> None:
     Path("text.txt").write_text("".join(lines), encoding="utf-8")
     Path("recipe.toml").write_text(RECIPE)
     Path("tasks/smcd").mkdir(parents=True)
-    for name in SOURCES["smcd"].files:
-        with Path("tasks/smcd", name).open("w", encoding="utf-8", newline="") as file:
+    for name in re.findall(r"^smcd/\S+", REGISTRY.read_text(), re.MULTILINE):
+        with Path("tasks", name).open("w", encoding="utf-8", newline="") as file:
             rows = [(sentence, n % 3) for n, sentence in enumerate(rng.sample(CLEAN, 48))]
             csv.writer(file, delimiter="\t").writerows([("comment", "label"), *rows])
     python(HERE / "make_bert_base.py", "bert-base", *["--tiny"] * tiny)
@@ -93,7 +94,7 @@ def judge(given: argparse.Namespace) -> None:
     model, data = given.judge or "bpe", (given.data or ["dense.jsonl"])[0]
     limit, calls = (20, 2) if given.rehearse else (2000, 100)
     gpu = "" if given.rehearse else "--gpu --repeat-to 2000"
-    # A --model keeps `bench --gpu` from downloading the paper's.
+    # With no --model, `bench --gpu` would download the paper's.
     command = f"bench --model hebspace-web --baseline none --limit {limit} {gpu}"
     hebspace(command, "--judge", model, "--data", data)
     python(

@@ -19,7 +19,14 @@ import numpy as np
 from hebspace_cli import Fixer
 from hebspace_cli.fixer import resolve_model
 from hebspace_cli.gold.pairs import Pair
-from hebspace_cli.spacing.hub.judge.masked_lm import COUNT, OWN, Evidence, MaskedLm, Readings
+from hebspace_cli.spacing.hub.judge.masked_lm import (
+    COUNT,
+    OWN,
+    STAGES,
+    Evidence,
+    MaskedLm,
+    Readings,
+)
 from hebspace_cli.text.batch import Texts
 from hebspace_cli.training.labelled import read_pairs
 
@@ -65,7 +72,7 @@ def accuracy(fixer: Fixer, folder: Path, every: int, clock: Callable[[], float])
 def first_calls(fixer: Fixer, data: Path, count: int) -> list[Readings]:
     calls: list[Readings] = []
 
-    def note(asked: Sequence[Readings]) -> list[Evidence]:
+    def note(asked: Sequence[Readings], stage: int) -> list[Evidence]:
         calls.extend(asked)
         return [np.zeros((len(readings), 3)) for readings in asked]
 
@@ -87,11 +94,11 @@ def in_torch(name: str, judge: MaskedLm, device: str, batched: bool) -> Callable
     outputs, height = torch.tensor(predicted, device=device), TORCH_ROWS[device] if batched else 1
 
     @torch.inference_mode()
-    def read(calls: Sequence[Readings]) -> list[Evidence]:
+    def read(calls: Sequence[Readings], stage: int) -> list[Evidence]:
         found = [np.zeros((len(readings), 3)) for readings in calls]
         by_length = defaultdict(lambda: defaultdict(list))
         for evidence, readings in zip(found, calls, strict=True):
-            for reading, cloze, token in judge.clozes(readings):
+            for reading, cloze, token in judge.clozes(readings, stage):
                 by_length[len(cloze.ids)][cloze].append((evidence[reading], judge.outputs[token]))
         for askers in by_length.values():
             clozes = list(askers)
@@ -101,8 +108,8 @@ def in_torch(name: str, judge: MaskedLm, device: str, batched: bool) -> Callable
                 guesses = asked[:, outputs].float().log_softmax(-1).cpu().numpy()
                 for cloze, guess in zip(batch, guesses, strict=True):
                     for evidence, output in askers[cloze]:
-                        evidence[cloze.column] += guess[output]
-                        evidence[COUNT] += cloze.column == OWN
+                        evidence[stage] += guess[output]
+                        evidence[COUNT] += stage == OWN
         return found
 
     return read
@@ -118,9 +125,9 @@ def speed(fixer: Fixer, data: Path, count: int, clock: Callable[[], float]) -> N
     print("|---|--:|--:|--:|")
     ours = None
     for title, read in systems.items():
-        read(calls if device == "cuda" else calls[:1])  # a card is slow on each new shape
+        read(calls if device == "cuda" else calls[:1], OWN)  # a card is slow on each new shape
         start = clock()
-        found = np.concatenate(read(calls))
+        found = sum(np.concatenate(read(calls, stage)) for stage in STAGES)
         seconds = clock() - start
         ours = ours or (seconds, found)
         times, error = seconds / ours[0], np.abs(found - ours[1]).max()

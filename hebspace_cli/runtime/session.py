@@ -70,7 +70,11 @@ def require_gpu(index: int) -> str:
 def _cuda_session(runtime: Any, path: Path, options: Any, index: int) -> Any:
     name = require_gpu(index)
     # TF32 would cost a float32 model as much precision as float16 does.
-    providers = [(CUDA, {"device_id": index, "use_tf32": 0}), CPU]
+    settings = {"device_id": index, "use_tf32": 0}
+    # Older wheels, which CUDA 12 needs, sum a layer's variance in float16 and silently give zeros.
+    if tuple(map(int, runtime.__version__.split(".")[:2])) < (1, 28):
+        settings["enable_skip_layer_norm_strict_mode"] = 1
+    providers = [(CUDA, settings), CPU]
     runtime.set_default_logger_severity(4)
     # It prints what it fails to load on standard output, where the corpus goes.
     with redirect_stdout(io.StringIO()) as printed:

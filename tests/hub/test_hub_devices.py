@@ -202,7 +202,11 @@ def test_cuda_that_is_listed_but_cannot_start_fails_and_prints_nothing(exported,
 
 
 @cuda_wheel
-def test_libraries_are_preloaded_and_fallback_is_off(one_card, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("version", "strict"), [("1.26.0", True), ("1.32.0", False)])
+def test_libraries_are_preloaded_and_fallback_is_off(
+    one_card, monkeypatch, tmp_path, version, strict
+):
+    monkeypatch.setattr(runtime, "__version__", version)
     calls = []
 
     def open_on_cuda(path, options, **settings):
@@ -216,6 +220,7 @@ def test_libraries_are_preloaded_and_fallback_is_off(one_card, monkeypatch, tmp_
     assert calls[0] == "preload"
     assert calls[1]["enable_fallback"] is False
     assert calls[1]["providers"][0][1]["device_id"] == 1
+    assert ("enable_skip_layer_norm_strict_mode" in calls[1]["providers"][0][1]) == strict
 
 
 def test_an_overwritten_gpu_wheel_is_named_with_its_remedy(one_card, monkeypatch, tmp_path):

@@ -25,7 +25,7 @@ from hebspace_cli.runtime.folder import bundled_path, open_folder, write_manifes
 from hebspace_cli.runtime.machine import cache_dir
 from hebspace_cli.runtime.tokenizer import shared_start
 from hebspace_cli.spacing.hub.judge import fitting
-from hebspace_cli.spacing.hub.judge.masked_lm import MaskedLm
+from hebspace_cli.spacing.hub.judge.masked_lm import STAGES, MaskedLm
 from hebspace_cli.training.export.masked_lm import load_masked_lm
 
 CLEAN = [pair.output for pair in load_data(None).pairs]
@@ -76,7 +76,7 @@ def test_readings_score_as_they_do_in_torch(tmp_path, layout, tokenizer):
         logits = model(input_ids=ids).logits[0, place]
         return float(logits[row[place]] - logits[predicted].logsumexp(0))
 
-    for row, found in zip(rows, judge.read([readings])[0], strict=True):
+    for row, found in zip(rows, sum(judge.read([readings], s)[0] for s in STAGES), strict=True):
         end = len(row) - after
         own = sum(guess(row, place, end) for place in range(start, end))
         beside = guess(row, start - 1, start) + guess(row, end, end + 1)
@@ -110,7 +110,7 @@ def test_a_sweep_reads_each_close_call_once(wise):
     scorer = fixer.load().scorer
     expected = [[edit.offset for edit in row] for row in fixer.edits_many(TEXTS[:100])]
     read = scorer.read
-    vars(scorer)["read"] = lambda calls: asked.extend(calls) or read(calls)
+    vars(scorer)["read"] = lambda calls, s: asked.extend(product(calls, [s])) or read(calls, s)
     graded = graded_edits(fixer, TEXTS[:100])
     assert 0 < len(asked) == len(set(asked))
     assert [sorted(edit.offset for edit in row if edit.score >= 0.5) for row in graded] == expected

@@ -24,9 +24,11 @@ pickle.dump((tokenizers.__version__, edits), sys.stdout.buffer)
 
 @pytest.mark.skipif(not PLAIN_PYTHON, reason="needs HEBSPACE_TEST_PLAIN_PYTHON")
 def test_both_versions_of_tokenizers_give_the_same_edits(exported, wise):
-    texts = [*AWKWARD, *random_texts(0, 40, 300), *TEXTS, "[SEP] <pad> פגשתי את גולדעליה בתחנה"]
+    texts = [*AWKWARD, *random_texts(0, 40, 300), *TEXTS, "[SEP] <pad> שלוםעולם"]
     model = exported["ayin"].path
-    (split,) = Fixer(model=model).edits("פגשתי את גולדעליה בתחנה")
+    named = "זה משפט תקין. פגשתי את גולדעליה בתחנה. וגם זה תקין."
+    (split,) = Fixer(model=model).edits(named)
+    texts.append(named)
     fixers = [
         Fixer(model=exported["bert"].path, raw=True, threshold=0.3),
         Fixer(model=exported["roberta"].path, threshold=0.3),

@@ -17,7 +17,9 @@ from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.symbols import EDGE, NEWLINE, SPACE
 from hebspace_cli.text.words import Indexes
 
-MARGIN = 3.5  # logits from the threshold, or from the likeliest reading, that make a close call
+MARGIN = (
+    3.5  # logits from the threshold, or from the likeliest reading, within which a reading counts
+)
 BEFORE, AFTER = 90, 60  # symbols of context
 LONGEST_WORD = 24  # a longer one is glued for sure, and each cluster of its gaps is a call
 CLUSTER_STEP, LONGEST_CLUSTER = 2, 64

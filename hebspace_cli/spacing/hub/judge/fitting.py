@@ -17,7 +17,7 @@ from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.runtime.folder import ModelFolder, open_folder
 from hebspace_cli.runtime.machine import cache_dir
 from hebspace_cli.runtime.network import CANDIDATES
-from hebspace_cli.spacing.hub.judge.masked_lm import MaskedLm
+from hebspace_cli.spacing.hub.judge.masked_lm import STAGES, MaskedLm
 from hebspace_cli.spacing.hub.judge.scorer import JudgedScorer, Proposer, Weights
 from hebspace_cli.text.batch import Texts
 from hebspace_cli.text.parsed import parse
@@ -103,10 +103,12 @@ def examples(
             distinct[frozenset(differing)] = call, cuts.index(labels[call.gaps])
     features = np.zeros((len(distinct), CANDIDATES, 2 + len(NO_WEIGHTS)))
     offered = np.zeros(features.shape[:2], np.bool_)
-    evidence = scorer.read([call.readings for call, _ in distinct.values()])
+    asked = [call.readings for call, _ in distinct.values()]
+    stages = [scorer.read(asked, stage) for stage in STAGES]
     for index, (call, _) in enumerate(distinct.values()):
+        evidence = sum(found[index] for found in stages)
         splits = np.arange(len(call.cuts)) < len(call.cuts) - call.whole
-        features[index, : len(splits)] = np.c_[call.priors, splits, evidence[index]]
+        features[index, : len(splits)] = np.c_[call.priors, splits, evidence]
         offered[index, : len(splits)] = True
     return Examples(
         features, offered, np.array([right for _, right in distinct.values()], np.int64)

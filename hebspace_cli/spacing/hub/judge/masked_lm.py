@@ -15,6 +15,7 @@ Readings = tuple[str, ...]  # the same passage with other spaces; at most CANDID
 # [reading, 3]: the log-probability of its own tokens, their number, and that of the two beside them
 Evidence = NDArray[np.float64]
 OWN, COUNT, NEIGHBOURS = range(3)
+STAGES = OWN, NEIGHBOURS
 
 
 class Cloze(NamedTuple):
@@ -22,7 +23,6 @@ class Cloze(NamedTuple):
 
     ids: tuple[int, ...]
     place: int
-    column: int  # of the evidence that the answer adds to
 
 
 class MaskedLm:
@@ -36,29 +36,32 @@ class MaskedLm:
         predicted = np.load(folder.file(PREDICTED)).tolist()
         self.outputs = {token: index for index, token in enumerate(predicted)}
 
-    def read(self, calls: Sequence[Readings]) -> list[Evidence]:
+    def read(self, calls: Sequence[Readings], column: int) -> list[Evidence]:
+        """One of the STAGES of the evidence, with zeros for the other."""
         # Menus and footers recur, with their context.
         found = {readings: np.zeros((len(readings), 3)) for readings in calls}
         distinct, terms = list(found), []
-        for (call, cloze, askers), guesses in self._network.run(self._rows(distinct), sparse=True):
+        for (call, askers), guesses in self._network.run(self._rows(distinct, column), sparse=True):
             for reading, guess in zip(askers, guesses.tolist(), strict=False):
-                terms.append((call, reading, cloze.column, guess))
-        for call, reading, column, guess in sorted(terms):  # a sum's last bits depend on its order
+                terms.append((call, reading, guess))
+        for call, reading, guess in sorted(terms):  # a sum's last bits depend on its order
             found[distinct[call]][reading, column] += guess
             found[distinct[call]][reading, COUNT] += column == OWN
         return [found[readings] for readings in calls]
 
-    def _rows(self, calls: Sequence[Readings]) -> Iterator[tuple[tuple[int, Cloze, Ids], Row]]:
+    def _rows(
+        self, calls: Sequence[Readings], column: int
+    ) -> Iterator[tuple[tuple[int, Ids], Row]]:
         for call, readings in enumerate(calls):
             # Readings of one length begin with the same question.
             askers: dict[Cloze, dict[int, int]] = defaultdict(dict)
-            for reading, cloze, token in self.clozes(readings):
+            for reading, cloze, token in self.clozes(readings, column):
                 askers[cloze][reading] = self.outputs[token]
             for cloze, asked in askers.items():
                 candidates = [*asked.values(), *[0] * (CANDIDATES - len(asked))]
-                yield (call, cloze, list(asked)), Row(cloze.ids, cloze.place, candidates)
+                yield (call, list(asked)), Row(cloze.ids, cloze.place, candidates)
 
-    def clozes(self, readings: Readings) -> Iterator[tuple[int, Cloze, int]]:
+    def clozes(self, readings: Readings, column: int) -> Iterator[tuple[int, Cloze, int]]:
         """Each reading's questions, with the token that it gives as the answer.
 
         The tokens in which the readings differ are masked, then revealed from first to last. The
@@ -75,12 +78,11 @@ class MaskedLm:
         for reading, row in enumerate(rows):
             ids = (row[0], *row[1 + left : len(row) - 1 - right], row[-1])
             start, end = before - left, len(row) - after - left
-            spans = [(place, end, OWN) for place in range(start, end)]
-            spans += [(place, place + 1, NEIGHBOURS) for place in (start - 1, end)]
-            for place, stop, column in spans:
+            own = [(place, end) for place in range(start, end)]
+            for place, stop in own if column == OWN else [(start - 1, start), (end, end + 1)]:
                 if 0 < place < len(ids) - 1 and ids[place] in self.outputs:
                     masked = (*ids[:place], *[self._mask] * (stop - place), *ids[stop:])
-                    yield reading, Cloze(masked, place, column), ids[place]
+                    yield reading, Cloze(masked, place), ids[place]
 
 
 def _shared_ends(rows: Sequence[Ids]) -> tuple[int, int]:

@@ -9,10 +9,12 @@ import numpy as np
 from hebspace_cli.spacing.bundled.screen import GLUED, HERE
 from hebspace_cli.spacing.bundled.windows import Proposals
 from hebspace_cli.spacing.hub.judge.calls import MARGIN, Call, close_calls
-from hebspace_cli.spacing.hub.judge.masked_lm import Evidence, Readings
+from hebspace_cli.spacing.hub.judge.masked_lm import STAGES, Evidence, Readings
 from hebspace_cli.spacing.splits import Logits, Scorer, Splits, logit
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
+
+CLOSE = 3.0  # the lead, in logits, below which the judge is asked
 
 
 class Proposer(Protocol):
@@ -35,15 +37,22 @@ class Weights(NamedTuple):
 @dataclass(frozen=True)
 class JudgedScorer:
     proposer: Proposer
-    read: Callable[[Sequence[Readings]], list[Evidence]]
+    read: Callable[[Sequence[Readings], int], list[Evidence]]
     device: str
     weights: Weights
 
     def score(self, parsed: Parsed, ruled: Indexes, lowest: float) -> Splits:
         proposals, calls = self.calls(parsed, ruled, lowest)
+        gains = [np.zeros(len(call.readings)) for call in calls]
+        for stage in STAGES:  # most calls are settled before the second
+            close = [n for n, call in enumerate(calls) if _lead(call, gains[n], lowest) < CLOSE]
+            found = self.read([calls[n].readings for n in close], stage)
+            for n, evidence in zip(close, found, strict=True):
+                gains[n] += (evidence * self.weights).sum(axis=1)
         logits = proposals.logits.astype(np.float64)
-        for call, evidence in zip(calls, self.read([c.readings for c in calls]), strict=True):
-            _decide(call, (evidence * self.weights).sum(axis=1), logits[call.gaps])
+        for call, gain in zip(calls, gains, strict=True):
+            if gain.any():
+                _decide(call, gain, logits[call.gaps])
         return self.proposer.combine(proposals._replace(logits=logits))
 
     def calls(self, parsed: Parsed, ruled: Indexes, lowest: float) -> tuple[Proposals, list[Call]]:
@@ -54,14 +63,22 @@ class JudgedScorer:
         return proposals, close_calls(parsed, proposals, splits.places[splits.logits > 0], lowest)
 
     def remembering(self) -> Scorer:
-        known: dict[Readings, Evidence] = {}
+        known: dict[int, dict[Readings, Evidence]] = {stage: {} for stage in STAGES}
 
-        def read(calls: Sequence[Readings]) -> list[Evidence]:
-            new = [call for call in dict.fromkeys(calls) if call not in known]
-            known.update(zip(new, self.read(new), strict=True))
-            return [known[call] for call in calls]
+        def read(calls: Sequence[Readings], stage: int) -> list[Evidence]:
+            new = [call for call in dict.fromkeys(calls) if call not in known[stage]]
+            known[stage].update(zip(new, self.read(new, stage), strict=True))
+            return [known[stage][call] for call in calls]
 
         return replace(self, read=read)
+
+
+def _lead(call: Call, gains: Logits, bar: float) -> float:
+    """How far the best reading is ahead. Splitting a word has the threshold to pass."""
+    odds = call.priors + gains
+    odds[-1] += bar * call.whole
+    second, best = np.sort(odds)[-2:]
+    return best - second
 
 
 def _decide(call: Call, gains: Logits, logits: Logits) -> None:
