@@ -127,6 +127,7 @@ def llm_train(given: argparse.Namespace) -> None:
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained("bpe")
+    tokenizer.eos_token = tokenizer.sep_token
     sizes = {"n_embd": 64, "n_layer": 2, "n_head": 2, "eos_token_id": tokenizer.eos_token_id}
     config = transformers.GPT2Config(vocab_size=len(tokenizer), bos_token_id=None, **sizes)
     transformers.GPT2LMHeadModel(config).save_pretrained("decoder")

@@ -15,6 +15,8 @@ from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
 
 CLOSE = 3.0  # the lead, in logits, below which the judge is asked
+# A judge prefers any two common words to a rare one, so its case for a split counts for less.
+SPLITTING_SHARE = 0.5
 
 
 class Proposer(Protocol):
@@ -91,5 +93,5 @@ def _decide(call: Call, gains: Logits, logits: Logits) -> None:
     logits[disputed, HERE] = logit(shares.sum(axis=0))[disputed]
     if call.whole:
         shift = total - np.logaddexp.reduce(priors) - gains[-1]
-        logits[:, GLUED] += shift
+        logits[:, GLUED] += min(shift, shift * SPLITTING_SHARE)
         logits[cuts.all(axis=0), HERE] += max(shift, 0.0)
