@@ -9,7 +9,7 @@ Menus repeat, so edits with the same ten characters on each side count once.
 import json
 import random
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -57,6 +57,7 @@ def in_context(texts: Texts, edits: Edits) -> Iterator[tuple[str, str]]:
 
 def main(data: str, out: str, seed: str = "0") -> None:
     pipeline = replace(Fixer().load(), scorer=NoModel())
+    counts: Counter[str] = Counter()
     found: defaultdict[str, dict[str, str]] = defaultdict(dict)
     with Path(out).open("w", encoding="utf-8") as log:
         for path in sorted([*Path(data, "text").iterdir(), *Path(data, "eval").iterdir()]):
@@ -64,13 +65,14 @@ def main(data: str, out: str, seed: str = "0") -> None:
             while batch := list(islice(stream, BATCH)):
                 texts = Texts.of(batch)
                 for rule, context in in_context(texts, pipeline.find(texts)):
+                    counts[rule] += 1
                     at = context.index("¦")
                     found[rule].setdefault(
                         context[max(at - 10, 0) : at + 10], f"{source}: {context}"
                     )
                     print(json.dumps([rule, source, context], ensure_ascii=False), file=log)
     for rule, edits in sorted(found.items()):
-        print(f"\n{rule}: {len(edits):,} distinct edits")
+        print(f"\n{rule}: {counts[rule]:,} edits, {len(edits):,} distinct")
         print(*random.Random(seed).sample(list(edits.values()), min(SAMPLE, len(edits))), sep="\n")
 
 

@@ -20,6 +20,7 @@ from hebspace_cli.text.symbols import (
     SEMICOLON,
     Symbols,
     among,
+    symbol_set,
 )
 
 LETTERS = (1 << LAST_LETTER + 1) - 2
@@ -27,6 +28,7 @@ ALPHANUMERIC = LETTERS | 1 << DIGIT | 1 << LATIN
 QUOTES = 1 << GERESH | 1 << QUOTE
 DOTS = 1 << PERIOD | 1 << ELLIPSIS
 STOPS = DOTS | 1 << COMMA | 1 << EXCLAMATION | 1 << COLON | 1 << SEMICOLON
+NEVER_LAST = symbol_set("כמנצ")  # they have final forms; so has פ, but it ends loanwords
 LINE_ENDS = 1 << EDGE | 1 << NEWLINE
 
 

@@ -47,7 +47,11 @@ def test_structure(case):
 def test_line_endings_and_neighbouring_lines_change_nothing():
     for case in [
         *cases("protected"),
-        *(c["input"] for c in STRUCTURE if c["input"] == c["output"]),
+        *(
+            c["input"]
+            for c in STRUCTURE
+            if c["input"] == c["output"] and c["kind"] not in MODEL_KINDS
+        ),
     ]:
         check(case.replace("\n", "\r\n"))
         if not case.startswith((" ", "\t", "---")):

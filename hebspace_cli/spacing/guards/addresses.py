@@ -10,7 +10,7 @@ GUARDS = (
     Guard(
         "url",
         "A web address, with its Hebrew path and query",
-        "http://localhost?שלום,עולם",
+        "www.ספרים.חדשים",
         TOKEN,
         ((":", "/", "/"), ("wW", "wW", "."), ("t", "o", ":")),
         r"(?:://|\b(?i:www)\.|\bmailto:)"

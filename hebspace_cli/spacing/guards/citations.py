@@ -31,9 +31,9 @@ GUARDS = (
         "A number with letters that count",
         "לפי סעיף 36יא לחוק",
         TOKEN,
-        ((DIGITS, TENS + "קט"), (TENS + "ט", UNITS, DIGITS)),
+        ((DIGITS, TENS + "קט"), (TENS + 'ט"״', UNITS, DIGITS)),
         rf"(?<![\d:/])\d{{1,3}}(?!עד ?\d)(?:{NUMERAL}\d*+)++"
-        rf"|(?<![א-ת])(?!עד|(?:ל[אוה]|מה)(?!\d++:\D)){NUMERAL}\d",
+        rf"|(?<![א-ת])(?!עד|(?:ל[אוה]|מה)(?![\d-]++:(?!\d))){NUMERAL}\d",
     ),
     Guard("verse", "Chapter and verse in letters", "כמו שכתוב (בראשית יב:לא) על אברהם"),
 )

@@ -7,10 +7,11 @@ from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
 from hebspace_cli.spacing.guards.guard import LINE, Guard, Span
+from hebspace_cli.spacing.marks import NEVER_LAST
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Key, extend
 from hebspace_cli.text.parsed import Parsed
-from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, SPACE, among, is_letter, symbol_set
+from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, SPACE, among, is_letter
 from hebspace_cli.text.words import Indexes, Words
 
 GUARDS = (
@@ -28,7 +29,6 @@ GUARDS = (
 NEARBY = 20  # words on each side that tell the direction
 SURE, LEAST = 12.0, 3.0  # nats
 COMMON_COST, MOST_PER_WORD, PER_SHAPE = 9.0, 6.0, 2.5
-NEVER_LAST = symbol_set("כמנצ")  # פ ends loanwords
 
 
 def reversed_texts(parsed: Parsed) -> Flags:
@@ -71,8 +71,9 @@ def reads_backwards(
 @inline
 def _lean(lexicon: Lexicon, codes: Bytes, start: int, end: int, cost: float) -> float:
     """How much likelier a word is as it stands than back to front."""
-    if codes[start - 1 - (codes[start - 1] == SPACE)] == GERESH:
-        return PER_SHAPE * _shape(codes, start, end)  # perhaps the rest of a broken word
+    before, after = start - 1 - (codes[start - 1] == SPACE), end + (codes[end] == SPACE)
+    if codes[before] == GERESH or codes[after] == GERESH:
+        return PER_SHAPE * _shape(codes, start, end)  # perhaps a piece of a broken word
     gain = 0.0
     if end - start > 2 and cost < COMMON_COST:
         gain = MOST_PER_WORD

@@ -4,16 +4,17 @@ from hebspace_cli.lexicon.lattice import LONGEST_PIECE
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.kernels import helper
-from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS
+from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS, STOPS
 from hebspace_cli.spacing.rules.numbers import WORD_COST
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.text.affixes import is_prefix
+from hebspace_cli.text.affixes import PREFIX_SET, is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import key_of
 from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
     FINALS,
+    HYPHEN,
     OPEN,
     QUOTE,
     SPACE,
@@ -66,8 +67,10 @@ def closes_remark(codes: Bytes, bracket: int) -> bool:
     if codes[at] == OPEN:
         lone = at == bracket - 2 and not is_letter(codes[at - 1])
         return lone and not is_prefix(codes, at + 1, bracket)
-    inner = bracket - 1 - (codes[bracket - 1] == QUOTE)
-    return not among(codes[inner], BLANKS | 1 << OPEN)
+    if codes[at] == SPACE and is_letter(codes[at - 1]) and at == bracket - 2:
+        return not is_prefix(codes, at + 1, bracket)  # a gloss that ends in one: (אחר ה)דעת
+    inner = bracket - 1 - among(codes[bracket - 1], STOPS | 1 << QUOTE)
+    return not among(codes[inner], BLANKS | 1 << OPEN | 1 << HYPHEN)
 
 
 @helper
@@ -81,13 +84,18 @@ def quotation(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> int:
             return 0
         if key_cost(lexicon, key_of(codes, start, mark + 2)) < WORD_COST:
             return 0  # an acronym with a word glued to it, which is the model's to find
+        if is_suffix(codes, mark + 1 + (end - mark < 6), end) or is_suffix(codes, mark + 1, end):
+            return 0
+        shorter = key_cost(lexicon, key_of(codes, start, mark - 1))
+        prefixed = among(codes[mark - 1], PREFIX_SET) and shorter < key_cost(lexicon, left) + 1
         # The space goes outside the quotation, whose other mark tells which side that is.
-        for step in (-1, 1):
+        for step in (1, -1):
             for at in range(mark + step, mark + step * LONGEST_QUOTATION, step):
                 if among(codes[at], LINE_ENDS):
                     break
                 if codes[at] == QUOTE and not is_letter(codes[at + step]):
                     if is_letter(codes[at - step]):
-                        return mark + (step < 0)
+                        # In אתה"חברות" the last letter may be the quotation's prefix.
+                        return mark + 1 if step < 0 else mark * (not prefixed)
                     break
     return 0

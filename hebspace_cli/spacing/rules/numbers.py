@@ -2,11 +2,12 @@
 
 from hebspace_cli.lexicon.tables import Lexicon, cost_of, pair_count
 from hebspace_cli.runtime.kernels import helper, inline, int64
+from hebspace_cli.spacing.marks import byte_at
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import key_of, keys_of, listed
-from hebspace_cli.text.symbols import DIGIT, HYPHEN, LATIN, SPACE, is_letter
+from hebspace_cli.text.symbols import DIGIT, HYPHEN, LATIN, SPACE, Symbols, is_letter
 from hebspace_cli.text.words import mark_key
 
 AFTER_NUMBER = rule("after-number", "Between a number and a word", "כבר 200שנה", "כבר 200 שנה")
@@ -34,6 +35,9 @@ def stands_alone(codes: Bytes, start: int, end: int, entry: int) -> bool:
             is_letter(codes[start - 2]) and DIGIT <= codes[start - 1] <= LATIN
         )
         limit = min(limit, EVERYDAY_COST if slip else TWO_LETTER_COST)
+    elif codes[start - 1] == DIGIT and is_letter(codes[start - 2]):
+        prefix = not is_letter(codes[start - 3]) and is_prefix(codes, start - 2, start - 1)
+        limit = limit if prefix else min(limit, TWO_LETTER_COST)
     return end - start > 1 and cost_of(entry) < limit
 
 
@@ -45,6 +49,13 @@ def is_footnote(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> bool:
     if codes[end + 2] == DIGIT and codes[end + 1] != SPACE:
         return False
     return pair_count(lexicon, key_of(codes, start, end), mark_key(int64(DIGIT))) < 0
+
+
+@helper
+def is_stray_letter(symbols: Symbols, at: int) -> bool:
+    """One small Latin letter in a Hebrew word is a slip of the keyboard, or of OCR."""
+    alone = symbols.codes[at - 1] != LATIN and symbols.codes[at + 1] != LATIN
+    return alone and byte_at(symbols, at) >= 0x61
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hebspace_cli.lexicon.tables import Lexicon
+from hebspace_cli.lexicon.tables import Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, int64, kernel
 from hebspace_cli.spacing.marks import QUOTES, STOPS, run_end
 from hebspace_cli.spacing.rules.brackets import (
@@ -20,6 +20,7 @@ from hebspace_cli.spacing.rules.numbers import (
     BEFORE_NUMBER,
     is_ending,
     is_footnote,
+    is_stray_letter,
     stands_alone,
     starts_number,
 )
@@ -27,6 +28,7 @@ from hebspace_cli.spacing.rules.rule import RuleEdits
 from hebspace_cli.spacing.rules.signs import AFTER_BOLD, AFTER_SYMBOL, ends_bold, ends_symbol
 from hebspace_cli.spacing.rules.stops import (
     AFTER_COLON,
+    SCRAP_COST,
     goes_on,
     rule_after,
     stop_after_word,
@@ -87,8 +89,9 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
     codes = symbols.codes
     start, end = int64(words.starts[word]), int64(words.ends[word])
     mark, earlier = codes[start - 1], codes[start - 2]
+    entry = int64(words.entries[word])
     if among(mark, FOREIGN):
-        alone = stands_alone(codes, start, end, int64(words.entries[word]))
+        alone = stands_alone(codes, start, end, entry) and not is_stray_letter(symbols, start - 1)
         rule = AFTER_NUMBER if mark == DIGIT else AFTER_LATIN
         return start, rule * (alone and not is_ending(codes, start, end))
     if mark == QUOTE:
@@ -109,7 +112,8 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
     if SIGN <= mark <= OTHER and not is_ending(codes, start, end):
         if ends_bold(symbols, start):
             return start, AFTER_BOLD
-        return start, AFTER_SYMBOL * ends_symbol(symbols, start)
+        scrap = 1 < end - start <= 3 and cost_of(entry) > SCRAP_COST
+        return start, AFTER_SYMBOL * (ends_symbol(symbols, start) and not scrap)
     return start, 0
 
 
@@ -119,7 +123,7 @@ def _after(lexicon: Lexicon, symbols: Symbols, start: int, end: int, entry: int)
     codes = symbols.codes
     if among(codes[end], FOREIGN):
         rule = BEFORE_NUMBER if codes[end] == DIGIT else BEFORE_LATIN
-        alone = stands_alone(codes, start, end, entry)
+        alone = stands_alone(codes, start, end, entry) and not is_stray_letter(symbols, end)
         return end, rule * (alone and not is_footnote(lexicon, codes, start, end))
     marks = end + among(codes[end], QUOTES)
     place = run_end(codes, marks, STOPS | 1 << CLOSE)
@@ -128,6 +132,7 @@ def _after(lexicon: Lexicon, symbols: Symbols, start: int, end: int, entry: int)
     if is_prefix(codes, start, end):
         return place, 0
     if codes[place] == OPEN:
-        return place, BEFORE_BRACKET * opens_remark(codes, place)
+        mirrored = codes[start - 1] == CLOSE and among(codes[start - 2], BLANKS)
+        return place, BEFORE_BRACKET * (opens_remark(codes, place) and not mirrored)
     rule = AFTER_BRACKET if codes[place - 1] == CLOSE else rule_after(codes, place)
     return place, rule * stop_after_word(symbols, start, end, entry, place)

@@ -5,7 +5,7 @@ import numpy as np
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import FAMILY_NAME, Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64
-from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, QUOTES, STOPS, is_capitalised
+from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, NEVER_LAST, QUOTES, STOPS, is_capitalised
 from hebspace_cli.spacing.rules.numbers import WORD_COST, is_ending, is_index
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix
@@ -67,7 +67,7 @@ GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
 FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם הם תם")
 LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
 LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON
-COMMON_COST = 13.0
+COMMON_COST, SCRAP_COST = 13.0, 12.0
 
 
 @inline
@@ -90,6 +90,18 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
     if leads and several and mark != EXCLAMATION:
         return False
     follows_word = word > 0 and words.ends[word - 1] + (codes[run - 1] == GERESH) == run
+    if mark == EXCLAMATION and codes[run - 1] == SPACE and codes[run - 2] == COMMA:
+        return False
+    if follows_word and COLON <= mark <= SEMICOLON:
+        return not goes_on(lexicon, codes, words, word)
+    if follows_word and mark == EXCLAMATION and not several:
+        # OCR gives these marks for letters that it cannot read.
+        scrap = words.ends[word] - start <= 3 and cost_of(words.entries[word]) > SCRAP_COST
+        return not (scrap or among(codes[run - 1], NEVER_LAST))
+    if mark == PERIOD and word > 0 and words.ends[word - 1] == run - 1 and not follows_word:
+        return not (
+            listed(words.keys[word - 1], LETTER_NAMES) and listed(words.keys[word], LETTER_NAMES)
+        )
     if not (follows_word and among(mark, DOTS)):
         return True
     if several:
@@ -114,6 +126,8 @@ def stop_after_word(symbols: Symbols, start: int, end: int, entry: int, place: i
     if codes[place] == DIGIT:
         if codes[place - 1] == codes[place - 5] == PERIOD and place - end > 5:
             return False  # a leader in a table of contents
+        if mark == EXCLAMATION and place == end + 1 and among(codes[place + 1], BLANKS):
+            return False
         return codes[start - 1] != OPEN and not is_index(end - start, entry)  # (יב)3, כא:5
     if mark == PERIOD and not among(codes[place - 2], STOPS | 1 << CLOSE):
         return is_capitalised(symbols, place)  # else a file's extension

@@ -69,9 +69,14 @@ def space_in_brackets(symbols: Symbols, bracket: int, found: Moves, count: int) 
         return count
     if not (hebrew_from(codes, bracket, step) or hebrew_from(codes, bracket, -step)):
         return count
+    # Extractors mirror brackets, and move one that ends a line to its start.
+    leans = among(codes[partner + step], ALPHANUMERIC) and codes[partner - step] == SPACE
+    starts_line = among(codes[run_start(codes, first, STOPS | 1 << SPACE) - 1], LINE_ENDS)
+    index = abs(partner - bracket) <= LONGEST_INSERT + 3
+    if (leans and step > 0 and not index) or (starts_line and codes[partner - step] != SPACE):
+        return count
     to = 0
     prefixed = step > 0 and is_prefix(codes, run_start(codes, bracket, LETTERS), bracket)
-    index = abs(partner - bracket) <= LONGEST_INSERT + 3
     if among(codes[bracket - step], ALPHANUMERIC) and not (prefixed or index):
         # A bracket that leans outwards may be mirrored, unless its partner stands as it should.
         outside = codes[partner + step] == SPACE and is_letter(codes[partner + 2 * step])

@@ -14,7 +14,14 @@ from hebspace_cli.spacing.marks import (
     run_start,
 )
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.spacing.rules.tidy.moves import Moves, gap, hebrew_from, move, opens_embedding
+from hebspace_cli.spacing.rules.tidy.moves import (
+    NEAR,
+    Moves,
+    gap,
+    hebrew_from,
+    move,
+    opens_embedding,
+)
 from hebspace_cli.text.affixes import is_prefix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.symbols import (
@@ -73,6 +80,8 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
         hebrew_from(codes, mark, int64(-1)) or (expected and hebrew_from(codes, end, int64(1)))
     ):
         return count
+    if DIGIT <= codes[last] <= LATIN and _is_ragged(codes, mark):
+        return count
     embedded = opens_embedding(symbols, mark - 1) or opens_embedding(symbols, mark)
     goes_on = symbols.positions[end] - symbols.positions[end - 1] == 1
     if embedded and goes_on and not among(codes[end], LETTERS | BLANKS):
@@ -83,6 +92,23 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
     if to < 0 or (codes[mark] == COLON and not to and _is_aligned(codes, mark)):
         return count
     return move(found, count, int64(SPACE_BEFORE_MARK), mark, last + 1, mark, to)
+
+
+@helper
+def _is_ragged(codes: Bytes, mark: int) -> bool:
+    """Whether a line close by starts with a stop or one space.
+
+    Extractors that leave such lines also put numbers and Latin words out of order.
+    """
+    for step in (-1, 1):
+        for at in range(mark, mark + step * NEAR, step):
+            if codes[at] == EDGE:
+                break
+            if codes[at] == NEWLINE:
+                stray = codes[at + 1] == SPACE and codes[at + 2] != SPACE
+                if stray or among(codes[at + 1], STOPS):
+                    return True
+    return False
 
 
 @helper
@@ -120,7 +146,8 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
     if dots and among(after, ALPHANUMERIC | QUOTES | 1 << OPEN):
         return -1  # a leading ellipsis, or two commas as a quotation mark
     if is_letter(after):
-        initials = among(codes[last - 1], BLANKS) and not is_letter(codes[end + 1])
+        initials = is_letter(codes[last]) and among(codes[last - 1], BLANKS)
+        initials &= among(codes[end + 1], BLANKS | STOPS)
         return -1 if initials and code == PERIOD else end
     if after == DIGIT:
         return -1 if _belongs_to_number(codes, last, mark, end) else end
@@ -134,7 +161,8 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
         return end if opens or (code == COLON and codes[end + 1] == SPACE) else -eyes
     if after == OPEN:
         image = code == EXCLAMATION and byte_at(symbols, end) == SQUARE
-        return end if opens and not image else -1
+        padded = codes[end + 1] == SPACE and is_letter(codes[end + 2]) and not eyes
+        return end if (opens or padded) and not image else -1
     if after == CLOSE:
         return 0 if among(code, DOTS | 1 << EXCLAMATION) else -1
     if after == HYPHEN:
