@@ -57,7 +57,7 @@ def calibrate_judge(folder: ModelFolder, pairs: Sequence[Pair]) -> ModelFolder:
     examples = fitting.examples(scorer, pipeline.lexicon, texts, truth, bar)
     if pairs and not len(examples.right):
         raise HebspaceError("no labelled row holds a close call for the judge; add more rows")
-    weights = fitting.fit(examples, scorer.weights)._asdict()
+    weights = fitting.fit(examples, scorer.weights, fitting.FITTED)._asdict()
     stored = {fitting.weights_key(open_folder(None)): weights}
     return _reseal(replace(folder, settings={**folder.settings, "weights": stored}))
 

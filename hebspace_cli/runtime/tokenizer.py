@@ -31,7 +31,6 @@ class Tokenizer:
                 f"{path}: tokenizers {tokenizers.__version__} cannot read it "
                 f"({first_line(error)}); install the version that exported the model"
             ) from None
-        self.size: int = stored.get_vocab_size()
         self.space: int | None = stored.token_to_id(" ")
 
     def encode(self, texts: Sequence[str], *, special: bool = True) -> list[list[int]]:

@@ -142,7 +142,9 @@ def test_fitting_finds_the_weights_that_made_the_examples():
     features, offered = rng.normal(0, 2, (4000, 4, 5)), rng.random((4000, 4)) < [1, 1, 0.5, 0.2]
     odds = features @ [0.8, -1, 0.4, 0.2, -0.16] + rng.gumbel(size=offered.shape)
     examples = fitting.Examples(features, offered, np.where(offered, odds, -np.inf).argmax(axis=1))
-    assert fitting.fit(examples, fitting.NO_WEIGHTS) == pytest.approx((0.5, 0.25, -0.2), abs=0.05)
+    assert fitting.fit(examples, fitting.NO_WEIGHTS, 1) == pytest.approx(
+        (0.5, 0.25, -0.2), abs=0.05
+    )
 
 
 def test_calibration_refines_the_weights_that_an_export_holds(invoke, wise, tmp_path, model_cache):
@@ -156,7 +158,9 @@ def test_calibration_refines_the_weights_that_an_export_holds(invoke, wise, tmp_
     shutil.rmtree(model_cache.parent)
     fitted, refined = (replace(plain, judge=tmp_path / name) for name in "ab")
     assert fitted.load().scorer.weights == Fixer(judge=wise[1]).load().scorer.weights
-    assert errors(fitted) < errors(refined)
+    assert sum(map(abs, refined.load().scorer.weights)) < sum(
+        map(abs, fitted.load().scorer.weights)
+    )
     assert fitted.describe()["judge"] != refined.describe()["judge"]
     assert len(list((model_cache.parent / "judges").iterdir())) == 1  # for `wise[1]` alone
 

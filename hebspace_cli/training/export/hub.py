@@ -16,7 +16,6 @@ import transformers
 from tokenizers import Tokenizer
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.gold.calibrate import calibrate  # noqa: F401
 from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.runtime.classifier import LONGEST_WINDOW
 from hebspace_cli.runtime.folder import MANIFEST, ModelFolder, open_folder, write_manifest

@@ -14,7 +14,7 @@ from hebspace_cli.training.pretrained import Encoder, load, load_trained, open_e
 KIND = "masked language model"
 EVERYDAY_TEXT = "אחר הצהריים קפצנו לשוק עם סבתא, וקנינו גזר, תפוזים וחלה טרייה"
 MOST_UNKNOWN = 0.1  # of its tokens
-# Multilingual models give Hebrew 5 to 25 pieces in a thousand, and English ones its letters alone.
+# English models know Hebrew's letters or bytes too, but have no longer piece of it.
 FOREIGN_PIECES_PER_HEBREW = 1000
 FOREIGN_LETTER = re.compile(rf"(?!{LETTER})[^\W\d_]")
 
@@ -32,8 +32,8 @@ def load_masked_lm(name: str) -> tuple[Any, Encoder, list[int]]:
     tokenizer = encoder.tokenizer
     if tokenizer.mask_token is None:
         raise HebspaceError(f"{name}: not a {KIND}, as it has no mask token; give another model")
-    backend, size = tokenizer.backend_tokenizer, min(len(tokenizer), config.vocab_size)
-    pieces = backend.decode_batch([[token] for token in range(size)], skip_special_tokens=True)
+    tokens = [[token] for token in range(config.vocab_size)]
+    pieces = tokenizer.backend_tokenizer.decode_batch(tokens, skip_special_tokens=True)
     _require_hebrew(name, tokenizer, pieces)
     model = load_trained(transformers.AutoModelForMaskedLM, name, KIND, dtype=torch.float32)
     # Readings differ in Hebrew alone, and most of a multilingual output layer is other scripts.

@@ -30,7 +30,8 @@ SENTENCES = Path(__file__).with_name("sentences.txt")
 BETWEEN_LETTERS = re.compile(f"(?<={LETTER}) (?={LETTER})")
 COPIES, REMOVED_SHARE = 10, 0.2
 NO_WEIGHTS = Weights(0.0, 0.0, 0.0)
-PRIOR_STRENGTH = 4.0
+# How firmly a fit holds on to its start. Fitted weights are worth about as much as their examples.
+GUESSED, FITTED = 4.0, 100.0
 LEAST_TRUST = 0.5
 LEAST_USEFUL = 0.05  # weight of the log-probability
 
@@ -69,7 +70,8 @@ def open_judge(
         )
     if weights is None:
         log.info("Fitting %s as the judge of %s. This happens once.", folder.name, judged.name)
-        weights = fit(examples(scorer, lexicon, *_corrupted_sentences(), bar=0.0), NO_WEIGHTS)
+        bundled = examples(scorer, lexicon, *_corrupted_sentences(), bar=0.0)
+        weights = fit(bundled, NO_WEIGHTS, GUESSED)
         _write(weights, cached)
     if weights.log_probability < LEAST_USEFUL:
         log.warning("%s tells readings apart too poorly to help; try a better judge.", folder.name)
@@ -115,7 +117,7 @@ def examples(
     )
 
 
-def fit(examples: Examples, start: Weights) -> Weights:
+def fit(examples: Examples, start: Weights, firmness: float) -> Weights:
     """A conditional logit, by Newton's method. With few examples it stays near `start`.
 
     The proposer's prior gets a weight and splitting gets a bias, so that neither the proposer's
@@ -130,16 +132,16 @@ def fit(examples: Examples, start: Weights) -> Weights:
         return odds - np.logaddexp.reduce(odds, axis=1, keepdims=True)
 
     def loss(weights: NDArray[np.float64]) -> float:
-        penalty = PRIOR_STRENGTH / 2 * ((weights - centre) ** 2).sum()
+        penalty = firmness / 2 * ((weights - centre) ** 2).sum()
         return penalty - log_chances(weights)[rows, right].sum()
 
     weights = centre
     for _ in range(30):
         chances = np.exp(log_chances(weights))
         centred = features - np.einsum("cr,crf->cf", chances, features)[:, None]
-        slope = centred[rows, right].sum(axis=0) - PRIOR_STRENGTH * (weights - centre)
+        slope = centred[rows, right].sum(axis=0) - firmness * (weights - centre)
         curvature = np.einsum("cr,crf,crg->fg", chances, centred, centred)
-        step = np.linalg.solve(curvature + PRIOR_STRENGTH * np.eye(len(centre)), slope)
+        step = np.linalg.solve(curvature + firmness * np.eye(len(centre)), slope)
         weights = min((weights + step / 2**halved for halved in range(8)), key=loss)
     return Weights(*(weights[2:] / max(weights[0], LEAST_TRUST)).round(2).tolist())
 
