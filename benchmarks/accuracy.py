@@ -16,16 +16,18 @@ from hebspace_cli.gold.calibrate import THRESHOLDS
 from hebspace_cli.gold.corrupt import REMOVABLE_SPACE, corrupt_all, usable_sentences
 from hebspace_cli.gold.pairs import Pair, insertions
 from hebspace_cli.gold.score import Score, Tally, pool, score
-from hebspace_cli.shards.corpus import read_documents, read_paragraphs
+from hebspace_cli.shards.corpus import find_shards, read_documents, read_paragraphs
+from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.spacing.pipeline import Pipeline
 from hebspace_cli.text.batch import Texts
-from hebspace_cli.training.bundled.corpus import read_held_out
+from hebspace_cli.training.bundled.corpus import documents_of
 from hebspace_cli.training.bundled.recipe import read_recipe
 from hebspace_cli.training.labelled import read_pairs
 
 RECIPE = Path(__file__).parent.parent / "models" / "recipe.toml"
 NATURAL = ("web-natural", "comments-natural")
 DENSE = ("web-dense", "news-dense", "validation")
+WORD_PART = re.compile("[\u0591-\u05f4\"']*")
 Sets = dict[str, list[Pair]]
 
 
@@ -33,6 +35,19 @@ def run(pipeline: Pipeline, pairs: Sequence[Pair]) -> Score:
     texts = Texts.of(pair.input for pair in pairs)
     rows = pipeline.find(texts).by_text(texts)
     return score(pairs, ([edit.offset for edit in row if edit.applied] for row in rows))
+
+
+def distinct(pipeline: Pipeline, pairs: Sequence[Pair]) -> str:
+    """Right / wrong / missed between words, each split once: menus repeat on every page."""
+    texts = Texts.of(pair.input for pair in pairs)
+    groups: list[set[tuple[str, str]]] = [set(), set(), set()]
+    for pair, edits in zip(pairs, pipeline.find(texts).by_text(texts), strict=True):
+        gold, found = pair.scored(pair.gaps), pair.scored(e.offset for e in edits if e.applied)
+        for group, offsets in zip(groups, (gold & found, found - gold, gold - found), strict=True):
+            for at in filter(pair.between_words, offsets):
+                sides = pair.input[at - 1 :: -1], pair.input[at:]
+                group.add(tuple(WORD_PART.match(side)[0] for side in sides))
+    return " / ".join(str(len(group)) for group in groups)
 
 
 def at_best(pipeline: Pipeline, pairs: Sequence[Pair]) -> tuple[float, Tally]:
@@ -73,30 +88,41 @@ def headline(pipeline: Pipeline, sets: Sets) -> None:
             threshold, tally = at_best(pipeline, sets[name])
             dense.append([name, f"best, {threshold}", *cells(tally)])
     table("Dense sets", f"Set | Threshold | {header}", dense)
+    print(f"\nmixed-natural: {distinct(pipeline, sets['mixed-natural'])}")
     print(f"\npaper-appendix: {run(pipeline, sets['paper-appendix']).exact} of 14")
 
 
 def stages(pipeline: Pipeline, sets: Sets) -> None:
-    first_pass = replace(pipeline, scorer=replace(pipeline.scorer, char_bert=None))
+    def without(stage: str) -> Pipeline:
+        return replace(pipeline, scorer=replace(pipeline.scorer, **{stage: None}))
+
+    def unfiltered(**penalties: float) -> Pipeline:
+        return replace(pipeline, filters=replace(pipeline.filters, **penalties))
+
+    first_pass = without("char_bert")
     variants = {
         "defaults": pipeline,
-        "no suffix filter": replace(pipeline, suffix_penalty=0),
-        "no NER filter": replace(pipeline, name_penalty=0),
+        "no suffix filter": unfiltered(suffix_penalty=0, compound_penalty=0),
+        "no NER filter": unfiltered(name_penalty=0, name_in_context_penalty=0),
         "no char-BERT": first_pass,
-        **{f"threshold {t}": replace(pipeline, threshold=t) for t in (0.985, 0.9)},
-        "0.9, no suffix filter": replace(pipeline, threshold=0.9, suffix_penalty=0),
-        "0.9, no NER filter": replace(pipeline, threshold=0.9, name_penalty=0),
+        "no record stage, at 0.99": replace(without("record"), threshold=0.99),
+        **{f"threshold {t}": replace(pipeline, threshold=t) for t in (0.4, 0.9, 0.99)},
     }
     rows = (
         [
             name,
+            distinct(variant, sets["mixed-natural"]),
             *(counts(run(variant, sets[natural]).words) for natural in NATURAL),
             run(variant, sets["rare-words"]).rare_words_split,
             run(variant, sets["validation, clean"]).words.wrong,
         ]
         for name, variant in variants.items()
     )
-    table("Stages", "Settings | web-natural | comments-natural | rare-words | validation", rows)
+    table(
+        "Stages",
+        "Settings | mixed-natural | web-natural | comments-natural | rare-words | validation",
+        rows,
+    )
     errors = []
     for name in DENSE:
         alone, both = (at_best(p, sets[name])[1] for p in (first_pass, pipeline))
@@ -157,11 +183,21 @@ def unseen_pointed_works(text: Path) -> list[str]:
     return list(filter(is_new, works))
 
 
+def held_out_documents(text: Path) -> list[str]:
+    recipe, documents = read_recipe(RECIPE), []
+    for shard in find_shards(sorted(text.iterdir())):
+        if (use := recipe.use_of(shard.source)).hold_out_every:
+            found = documents_of(shard, Reading(), use)
+            documents += ("\n".join(lines) for is_held_out, lines in found if is_held_out)
+    return documents
+
+
 def load_sets(data: Path) -> Sets:
     sets = {path.stem: read_pairs(path) for path in (data / "eval").glob("*.jsonl")}
+    sets["mixed-natural"] = read_pairs(data / "eval" / "mixed-natural.jsonl.zst")
     solid = (pair.output for pair in sets["web-dense"])
     sets["no-spaces"] = [Pair(REMOVABLE_SPACE.sub("", text), text) for text in solid]
-    held_out = read_held_out(sorted((data / "text").iterdir()), read_recipe(RECIPE))
+    held_out = held_out_documents(data / "text")
     sets["validation"] = list(corrupt_all(usable_sentences(held_out)))
     clean = {
         "validation, clean": held_out,

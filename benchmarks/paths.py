@@ -33,6 +33,7 @@ class Row:
     options: tuple[str, ...] = ()
     child: str | None = None  # a function of this file to run, in place of the command
     piped: bool = False
+    scans: bool = False
     large: bool = True  # whether it is fast enough for the whole corpus
 
 
@@ -41,20 +42,25 @@ ROWS = {
     "jsonl": Row("JSONL", "plain.jsonl"),
     "edits": Row("JSONL, `--edits`", "plain.jsonl", EDITS),
     "report": Row("JSONL, `--report`", "plain.jsonl", ("--report", "report.html")),
+    "tidy": Row("JSONL, `--tidy`", "plain.jsonl", ("--tidy",)),
     "one-worker": Row("JSONL, `--workers 1`", "plain.jsonl", ("--workers", "1")),
     "escaped": Row("ASCII-escaped JSONL", "escaped.jsonl"),
     "sentences": Row("One-sentence rows", "sentences.jsonl"),
     "parquet": Row("Parquet (zstd, 1,000 rows a group)", "groups.parquet"),
     "parquet-edits": Row("Parquet, `--edits`", "groups.parquet", EDITS),
     "one-group": Row("Parquet (zstd, one row group)", "one-group.parquet"),
+    "arrow": Row("Arrow IPC", "plain.arrow"),
+    "csv": Row("CSV", "plain.csv"),
     "text": Row("Plain text", "plain.txt"),
     "zstd": Row("zstd, in and out", "plain.jsonl.zst"),
     "gzip": Row("gzip, in and out", "plain.jsonl.gz"),
     "shards": Row("1,000 shards", "shards"),
     "shards-edits": Row("1,000 shards, `--edits`", "shards", EDITS),
     "pipe": Row("Through a pipe", "plain.jsonl", piped=True),
+    "scan": Row("`scan --sample all`", "plain.jsonl", ("--sample", "all"), scans=True),
     "datatrove": Row("datatrove: read, fix, write; a task a core", "shards", child="run_datatrove"),
     "fix-many": Row("`Fixer.fix_many`, one core", "plain.jsonl", child="run_fix_many"),
+    "fix-column": Row("`Fixer.fix_column`, every core", "plain.arrow", child="run_fix_column"),
     "fix": Row("`Fixer.fix` on each sentence", "sentences.jsonl", child="run_fix", large=False),
     "wordninja": Row("wordninja, one core", "plain.jsonl", child="run_wordninja", large=False),
 }
@@ -91,6 +97,8 @@ def time_row(row: Row, folder: Path) -> Timing:
     scratch = tempfile.mkdtemp(dir=folder / "outputs")
     if row.child:
         return measure([*CHILD, row.child, source], cwd=scratch)
+    if row.scans:
+        return measure([*FIX[:-1], "scan", source, *row.options], cwd=scratch)
     if row.piped:
         with subprocess.Popen(["cat", source], stdout=subprocess.PIPE) as cat:
             return measure(FIX, stdin=cat.stdout, stdout=subprocess.DEVNULL)
@@ -104,6 +112,7 @@ def read_texts(path: str):
 
 def make_inputs(corpus: str, place: str, most_bytes: str) -> None:
     import pyarrow as pa
+    import pyarrow.csv
     import pyarrow.parquet as pq
 
     def write(name: str, rows, escaped: bool = False) -> None:
@@ -125,6 +134,9 @@ def make_inputs(corpus: str, place: str, most_bytes: str) -> None:
     table = pa.Table.from_pylist(rows)
     pq.write_table(table, folder / "groups.parquet", 1000, compression="zstd")
     pq.write_table(table, folder / "one-group.parquet", len(rows), compression="zstd")
+    with pa.ipc.new_file(folder / "plain.arrow", table.schema) as arrow:
+        arrow.write_table(table, 1000)
+    pyarrow.csv.write_csv(table, folder / "plain.csv")
     for index in range(SHARDS):
         (folder / f"shards/{index:04}.jsonl").write_bytes(b"".join(lines[index::SHARDS]))
     (folder / "text-bytes").write_text(str(sum(len(row["text"].encode()) for row in rows)))
@@ -138,6 +150,16 @@ def run_fix_many(path: str) -> None:
     fixer, texts = Fixer(), read_texts(path)
     while fixer.fix_many(islice(texts, 1000)):
         pass
+
+
+def run_fix_column(path: str) -> None:
+    import pyarrow as pa
+
+    from hebspace_cli import Fixer
+    from hebspace_cli.runtime.machine import usable_cores
+
+    column = pa.ipc.open_file(pa.memory_map(path)).read_all()["text"]
+    Fixer().fix_column(column, workers=usable_cores())
 
 
 def _time_calls(fix, path: str) -> None:
@@ -181,14 +203,21 @@ def time_one_line() -> float:
     return sorted(run.seconds for run in runs[1:])[2]  # the first may compile
 
 
+def time_first_run(small: Path) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        command = [*FIX, small / "plain.jsonl"]
+        return measure(command, env=os.environ | {"HEBSPACE_CACHE": cache}).seconds
+
+
 def print_table(names: list[str], small: Path, large: Path) -> None:
     megabytes = {size: int((size / "text-bytes").read_text()) / 1e6 for size in (small, large)}
     one_line = time_one_line()
-    for name in ("jsonl", "text"):  # these compile, if need be
-        time_row(ROWS[name], small)
     results, notes = {}, [f"One line through a pipe: {one_line:.2f} s, the median of 5 runs."]
+    notes.append(f"The first run, on the small input: {time_first_run(small):.1f} s.")
     for name in dict.fromkeys(["jsonl", *names, "wordninja"]):
         row = ROWS[name]
+        if row.large:
+            time_row(row, small)  # it may compile
         first = time_row(row, small)
         if row.large:
             last = time_row(row, large)
