@@ -1,10 +1,14 @@
 """The cache saves time, and is never a reason to fail or to run stale code."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from hebspace_cli.runtime.machine import cache_dir
 
 KERNEL = """
 import logging
@@ -119,3 +123,21 @@ def test_another_processor_gets_its_own_entry(project):
     )
     assert finish(start(project, "other.py")) == (111, True)
     assert finish(start(project)) == (111, False)
+
+
+def test_after_compile_no_run_compiles(hebspace, tmp_path):
+    """The cache starts with this machine's engine, which would take most of a minute."""
+    hebspace("fix", stdin="הגענו,אני רוצהלדעת".encode())
+    kernels = shutil.copytree(cache_dir() / "kernels", tmp_path / "kernels")
+    for name in ("splice", "line_spans", "encode"):
+        for path in kernels.glob(f"{name}-*"):
+            path.unlink()
+    environment = os.environ | {"HEBSPACE_CACHE": str(tmp_path)}
+    assert str(tmp_path) in hebspace("compile", env=environment).stderr
+    compiled = set(kernels.iterdir())
+    corpus = Path(__file__).parent.parent / "examples" / "corpus.jsonl"
+    for arguments in (["fix", corpus, "--tidy"], ["fix", corpus, "--diff"], ["scan", corpus]):
+        assert "Compiling" not in hebspace(*arguments, env=environment).stderr
+    library = "from hebspace_cli import Fixer; Fixer().fix('שלוםעולם,מה')"
+    subprocess.run([sys.executable, "-c", library], env=environment, check=True)
+    assert set(kernels.iterdir()) == compiled

@@ -10,9 +10,20 @@ import click
 
 from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.runtime.machine import before_compiling
 
-# Each lives in the module of its name, as `command`.
-COMMANDS = ("fix", "scan", "bench", "train", "export", "pretrain", "eval-encoder", "llm")
+# Each is `command` in its module.
+COMMANDS = {
+    "fix": "fix",
+    "scan": "scan",
+    "compile": "compile",
+    "bench": "bench",
+    "train": "models.train",
+    "export": "models.export",
+    "pretrain": "models.pretrain",
+    "eval-encoder": "models.eval_encoder",
+    "llm": "models.llm",
+}
 
 
 class LateGroup(click.Group):
@@ -22,7 +33,7 @@ class LateGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return import_module(f"hebspace_cli.cli.{cmd_name.replace('-', '_')}").command
+        return import_module(f"hebspace_cli.cli.{COMMANDS[cmd_name]}").command
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -75,6 +86,7 @@ def main() -> None:
     statuses: list[int] = []
     if sys.argv[1:2] in (["fix"], ["scan"]):
         atexit.register(_leave_at_once, statuses)  # first, so that it runs after all others
+        before_compiling.append(lambda: import_module("hebspace_cli.cli.compile").compile_ahead())
     try:
         # On Windows, Click would expand a quoted glob, and the output would lose its folders.
         cli(prog_name="hebspace", windows_expand_args=False)

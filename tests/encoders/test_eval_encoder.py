@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file
 
-from hebspace_cli.cli.eval_encoder import command
+from hebspace_cli.cli.models.eval_encoder import command
 
 WINNER = ["--batch-size", "8", "--learning-rate", "1e-3", "--epochs", "4"]
 GRID = [*WINNER, "--learning-rate", "1e-9", "--patience", "1"]

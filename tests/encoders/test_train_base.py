@@ -4,7 +4,7 @@ import random
 import pytest
 import transformers
 
-from hebspace_cli.cli.train_base import SETTINGS
+from hebspace_cli.cli.models.train_base import SETTINGS
 from hebspace_cli.gold.corrupt import corrupt
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.shards.formats.batches import Reading

@@ -21,7 +21,7 @@ from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.runtime.kernels.helpers import Helper
 from hebspace_cli.runtime.kernels.linking import link, processor
 from hebspace_cli.runtime.locks import loading
-from hebspace_cli.runtime.machine import cache_dir
+from hebspace_cli.runtime.machine import before_compiling, cache_dir
 
 Kinds = tuple[Any, ...]
 DIGEST_BYTES = 32
@@ -34,6 +34,8 @@ def load(function: Callable[..., Any], kinds: Kinds, first_slot: int) -> Callabl
     with loading:
         if code := _read(path):
             return link(code)
+        while before_compiling:
+            before_compiling.pop()()
         with _alone(path):
             return link(_read(path) or _compile(function, kinds, first_slot, path))
 

@@ -25,13 +25,13 @@ from hebspace_cli.spacing.bundled.screen import Gate
 from hebspace_cli.spacing.bundled.windows import Windows
 from hebspace_cli.text.words import find_words
 from hebspace_cli.training.bundled import fitting
-from hebspace_cli.training.bundled.cleaning import find_glue
 from hebspace_cli.training.bundled.corpus import Corpus, Part
-from hebspace_cli.training.bundled.counting import count
-from hebspace_cli.training.bundled.examples import Fold, one_round, prepare_fold
+from hebspace_cli.training.bundled.examples.gaps import Fold, one_round, prepare_fold
+from hebspace_cli.training.bundled.examples.records import record_examples
+from hebspace_cli.training.bundled.lexicon.cleaning import find_glue
+from hebspace_cli.training.bundled.lexicon.counting import count
+from hebspace_cli.training.bundled.lexicon.tables import build_lexicon
 from hebspace_cli.training.bundled.recipe import Recipe, Settings
-from hebspace_cli.training.bundled.records import record_examples
-from hebspace_cli.training.bundled.tables import build_lexicon
 from hebspace_cli.training.bundled.word_model import pretrain_words
 from hebspace_cli.training.export.hub import staged
 from hebspace_cli.training.export.tracing import export_onnx

@@ -14,7 +14,7 @@ from hebspace_cli.spacing.bundled.features import GATE_FEATURES
 from hebspace_cli.spacing.bundled.perceptron import Perceptron
 from hebspace_cli.spacing.bundled.screen import GLUED, HERE, Gaps
 from hebspace_cli.spacing.bundled.windows import SLOTS, Windows, close_calls, lay_out
-from hebspace_cli.training.bundled.examples import Examples
+from hebspace_cli.training.bundled.examples.gaps import Examples
 from hebspace_cli.training.bundled.loop import train
 from hebspace_cli.training.bundled.networks import CharBert, FirstPass, Small, Standardise, gap_loss
 from hebspace_cli.training.bundled.recipe import Settings

@@ -10,8 +10,8 @@ from hebspace_cli.spacing.bundled.screen import GLUED, HERE, Gaps, Gate
 from hebspace_cli.spacing.bundled.windows import Proposals
 from hebspace_cli.text.batch import Bytes, Floats
 from hebspace_cli.text.symbols import EDGE
-from hebspace_cli.training.bundled import arranging, roughening
-from hebspace_cli.training.bundled.examples import Fold, label, menus_of, roughen
+from hebspace_cli.training.bundled.examples import arranging, roughening
+from hebspace_cli.training.bundled.examples.gaps import Fold, label, menus_of, roughen
 from hebspace_cli.training.bundled.recipe import Settings
 
 # Rates of glue, and the share of records that have each: edited text, a crawl, hasty typing,

@@ -12,13 +12,13 @@ from hebspace_cli.spacing.bundled.screen import Gaps, Gate, screen
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Keys
 from hebspace_cli.text.words import Words, find_words
-from hebspace_cli.training.bundled import arranging, roughening
-from hebspace_cli.training.bundled.cleaning import Glue
-from hebspace_cli.training.bundled.coining import coin_words
 from hebspace_cli.training.bundled.corpus import Part
-from hebspace_cli.training.bundled.counting import Counts
+from hebspace_cli.training.bundled.examples import arranging, roughening
+from hebspace_cli.training.bundled.examples.coining import coin_words
+from hebspace_cli.training.bundled.lexicon.cleaning import Glue
+from hebspace_cli.training.bundled.lexicon.counting import Counts
+from hebspace_cli.training.bundled.lexicon.tables import build_lexicon, probabilities
 from hebspace_cli.training.bundled.recipe import Settings
-from hebspace_cli.training.bundled.tables import build_lexicon, probabilities
 
 # The share of words hidden from a fold's lexicon, by their log probability.
 HIDING = ((math.log(1e-8), math.log(1e-7), math.log(2e-6)), (0.3, 0.12, 0.0))

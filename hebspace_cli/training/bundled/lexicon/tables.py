@@ -32,7 +32,7 @@ from hebspace_cli.text.batch import Bytes, Flags, Ints
 from hebspace_cli.text.keys import Keys
 from hebspace_cli.text.symbols import EDGE, MARGIN
 from hebspace_cli.text.words import Words, find_words
-from hebspace_cli.training.bundled.counting import Counts, is_mark
+from hebspace_cli.training.bundled.lexicon.counting import Counts, is_mark
 from hebspace_cli.training.bundled.recipe import Settings
 
 Reals = NDArray[np.float64]

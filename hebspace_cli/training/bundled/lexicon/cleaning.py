@@ -23,8 +23,8 @@ from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Key, extend_by, key_of
 from hebspace_cli.text.symbols import FINALS, among, symbols_of
 from hebspace_cli.text.words import Words, find_words
-from hebspace_cli.training.bundled.counting import Counts
-from hebspace_cli.training.bundled.tables import probabilities
+from hebspace_cli.training.bundled.lexicon.counting import Counts
+from hebspace_cli.training.bundled.lexicon.tables import probabilities
 
 NAMED = CHECKED_WORD | GIVEN_NAME | FAMILY_NAME | PLACE_NAME
 VOUCHED = NAMED | TITLE_WORD

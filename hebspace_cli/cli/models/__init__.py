@@ -1,0 +1,1 @@
+"""The commands that train, export and evaluate models."""

@@ -1,0 +1,1 @@
+"""Labelled examples, made by roughening clean text."""

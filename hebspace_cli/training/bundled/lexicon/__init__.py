@@ -1,0 +1,1 @@
+"""From counts of words to the lexicon's tables."""
