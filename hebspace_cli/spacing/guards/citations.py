@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import helper
+from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.guards.guard import DIGITS, TOKEN, Guard
 from hebspace_cli.spacing.marks import LETTERS, QUOTES, run_end, run_start
 from hebspace_cli.text.batch import Bytes
@@ -23,6 +23,7 @@ from hebspace_cli.text.symbols import (
 from hebspace_cli.text.words import Words
 
 UNITS, TENS, HUNDREDS = "אבגדהוזחט", "יכלמנסעפצ", "קרשת"
+ORDINALS = "ראשון|ראשונ|שני|שלישי|רביעי|חמישי|שישי|שביעי|שמיני|תשיעי|עשירי"
 NUMERAL = f'(?:[{TENS}][{UNITS}]|ק[יכל][{UNITS}]?|ט[וז]|[יכלט]["״][{UNITS}])(?![א-ת])'
 
 GUARDS = (
@@ -31,9 +32,9 @@ GUARDS = (
         "A number with letters that count",
         "לפי סעיף 36יא לחוק",
         TOKEN,
-        ((DIGITS, TENS + "קט"), (TENS + 'ט"״', UNITS, DIGITS)),
+        ((DIGITS, TENS + "קט"), (TENS + 'ט"״', UNITS, DIGITS), ("יןהת", DIGITS)),
         rf"(?<![\d:/])\d{{1,3}}(?!עד ?\d)(?:{NUMERAL}\d*+)++"
-        rf"|(?<![א-ת])(?!עד|(?:ל[אוה]|מה)(?![\d-]++:(?!\d))){NUMERAL}\d",
+        rf"|(?<![א-ת])(?:(?!עד){NUMERAL}\d|(?:{ORDINALS})(?:ת|י?ה)?\d(?![\d.:/]\d|\d))",
     ),
     Guard("verse", "Chapter and verse in letters", "כמו שכתוב (בראשית יב:לא) על אברהם"),
 )
@@ -46,7 +47,7 @@ EVERYDAY_WORDS = keys_of('לא מה לו לה עד פה נא יד צד צו קל
 HIGH = symbol_set("רשת")
 CITED = keys_of(
     "בראשית שמות ויקרא במדבר דברים יהושע שופטים ישעיה ישעיהו ירמיה ירמיהו יחזקאל תהלים תהילים "
-    "משלי איוב פרק בפרק פסוק פסוקים דף בדף סימן סעיף סעיפים מזמור"
+    "משלי איוב פרק בפרק פסוק פסוקים דף בדף סימן סעיף סעיפים מזמור א ב"
 )
 NO_NUMERAL, DOUBTFUL, CLEAR = range(3)
 
@@ -55,6 +56,11 @@ NO_NUMERAL, DOUBTFUL, CLEAR = range(3)
 def in_verse(codes: Bytes, words: Words, word: int, place: int) -> bool:
     """Whether the mark before `place` stands between two numerals."""
     mark = codes[place - 1]
+    if is_letter(mark) and codes[place] == DIGIT:  # with no mark between them: תהלים קמה16
+        start = int64(words.starts[word])
+        return _numeral(codes, start, place) != NO_NUMERAL and _is_cited(
+            codes, words, word - 1, start
+        )
     if not (PERIOD <= mark <= COMMA or mark == COLON):
         return False
     members = LETTERS | QUOTES | 1 << DIGIT
@@ -65,13 +71,16 @@ def in_verse(codes: Bytes, words: Words, word: int, place: int) -> bool:
     if prefix or min(left, right) == NO_NUMERAL:
         return False
     book = word - 1 - (words.starts[word] > start and codes[start] != DIGIT)
-    cited = book >= 0 and words.ends[book] == start - 1 and codes[start - 1] == SPACE
     short = end - start == 5 and codes[start] != DIGIT and codes[place] != DIGIT
-    return (
-        max(left, right) == CLEAR
-        or (mark == COLON and short)
-        or (cited and listed(words.keys[book], CITED))
-    )
+    clear = max(left, right) == CLEAR or (mark == COLON and short)
+    return clear or _is_cited(codes, words, book, start)
+
+
+@helper
+def _is_cited(codes: Bytes, words: Words, book: int, start: int) -> bool:
+    """Whether the word `book` stands just before `start`, and is one that a number follows."""
+    before = book >= 0 and words.ends[book] == start - 1 and codes[start - 1] == SPACE
+    return before and listed(words.keys[book], CITED)
 
 
 @helper

@@ -34,9 +34,11 @@ STATEMENT = (
 OPERATOR = r"""=(?<=[^=][=!+]=)=? ?[\wא-ת("]|=>|&&|\) *+\{|\)(?<=[\w"]\)); *+\Z"""
 # A comment, or strings and little else.
 NO_PROSE = (
-    rf"[ \t]*+(?:/[/*].{{0,300}}\Z|(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
+    rf"[ \t]*+(?:/[/*].{{0,300}}\Z"
+    rf"|(?:(?:- )?[a-z_][\w.-]*+:? *+{STRING}[,;]?|{STRING} *+(?:,|: *+{VALUE},?)"
     rf"|(?<=[ \t]{{2}}){STRING}) *+\Z)"
 )
+PARTS = rf"(?<![א-ת\\]){STRING}|\s(?:#|//|/\*).{{0,200}}|(?P<prose>[א-ת][,.]? [א-ת]++[,.]? [א-ת])"
 VERBATIM = "equation|align|gather|multline|eqnarray|math|displaymath|verbatim|lstlisting|minted"
 
 
@@ -45,8 +47,8 @@ def _code_line(line: bytes) -> Iterator[Span]:
     if compiled(NO_PROSE).match(line):
         yield 0, len(line)
     elif compiled(STATEMENT).match(line) or compiled(OPERATOR).search(line):
-        sentence = rf"(?<![א-ת\\]){STRING}|\s(?:#|//|/\*).{{0,200}}|(?P<prose>[א-ת][,.]? [א-ת]++[,.]? [א-ת])"
-        if not any(part["prose"] for part in compiled(sentence).finditer(line)):
+        sentences = (part["prose"] for part in compiled(PARTS).finditer(line))
+        if not any(sentences):
             yield 0, len(line)
 
 

@@ -21,7 +21,7 @@ CODE_ELEMENTS = (
     "|nowiki|syntaxhighlight|source(?= lang)|gallery|imagemap|timeline|score|chem|templatedata"
 )
 NAMESPACES = (
-    "קטגוריה|תבנית|קובץ|תמונה|מדיה|משתמש|משתמשת|שיחה|פורטל|עזרה|מיוחד|טיוטה|יחידה|ביאור|ויקי[א-ת]{0,6}"
+    "קטגוריה|תבנית|קובץ|תמונה|מדיה|משתמש|משתמשת|שיחה|פורטל|עזרה|מיוחד|טיוטה|יחידה|ביאור|קטע|ויקי[א-ת]{0,6}"
     "|Category|File|Image|Template|User"
 )
 
@@ -76,7 +76,7 @@ GUARDS = (
         "A page's name after its namespace",
         "קטגוריה:סופרים ישראלים",
         TOKEN,
-        (("התץשלדרטןףeyr", ":", WORD),),
+        (("התץשלדרטןףעeyr", ":", WORD),),
         rf"(?<![\wא-ת])[והבלמש]{{0,2}}(?:{NAMESPACES}):[^\s,.|\[\]<>]++",
     ),
     Guard(
@@ -118,7 +118,7 @@ GUARDS = (
     Guard(
         "placeholder",
         "A format field or variable, such as `%(name)s`, `%s` or `$name`, and its edges",
-        "נותרו %dימים",
+        "נותרו $countימים",
         TOKEN,
         (("%", LOWER + DIGITS + HEBREW + "(@"), ("$", WORD)),
         r"%(?<!\d%)(?:\([^()%]*+\)|\d\$)?[\d.]{0,4}[sdifr@]|%(?<!\d%)[\wא-ת]++%"

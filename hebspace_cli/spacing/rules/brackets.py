@@ -3,7 +3,7 @@
 from hebspace_cli.lexicon.lattice import LONGEST_PIECE
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon
-from hebspace_cli.runtime.kernels import helper
+from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS, STOPS
 from hebspace_cli.spacing.rules.numbers import WORD_COST
 from hebspace_cli.spacing.rules.rule import rule
@@ -89,13 +89,19 @@ def quotation(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> int:
         shorter = key_cost(lexicon, key_of(codes, start, mark - 1))
         prefixed = among(codes[mark - 1], PREFIX_SET) and shorter < key_cost(lexicon, left) + 1
         # The space goes outside the quotation, whose other mark tells which side that is.
-        for step in (1, -1):
-            for at in range(mark + step, mark + step * LONGEST_QUOTATION, step):
-                if among(codes[at], LINE_ENDS):
-                    break
-                if codes[at] == QUOTE and not is_letter(codes[at + step]):
-                    if is_letter(codes[at - step]):
-                        # In אתה"חברות" the last letter may be the quotation's prefix.
-                        return mark + 1 if step < 0 else mark * (not prefixed)
-                    break
+        closes, opens = _has_partner(codes, mark, int64(-1)), _has_partner(codes, mark, int64(1))
+        if closes != opens:
+            # In אתה"חברות" the last letter may be the quotation's prefix.
+            return mark + 1 if closes else mark * (not prefixed)
     return 0
+
+
+@helper
+def _has_partner(codes: Bytes, mark: int, step: int) -> bool:
+    """Whether the next quotation mark on one side, gershayim apart, faces this one."""
+    for at in range(mark + step, mark + step * LONGEST_QUOTATION, step):
+        if among(codes[at], LINE_ENDS):
+            break
+        if codes[at] == QUOTE and not is_letter(codes[at + step]):
+            return is_letter(codes[at - step])
+    return False

@@ -28,6 +28,7 @@ from hebspace_cli.spacing.rules.rule import RuleEdits
 from hebspace_cli.spacing.rules.signs import AFTER_BOLD, AFTER_SYMBOL, ends_bold, ends_symbol
 from hebspace_cli.spacing.rules.stops import (
     AFTER_COLON,
+    LIST_LETTERS,
     SCRAP_COST,
     goes_on,
     rule_after,
@@ -40,11 +41,14 @@ from hebspace_cli.text.symbols import (
     CLOSE,
     COLON,
     DIGIT,
+    FINALS,
     LATIN,
     OPEN,
     OTHER,
+    PERIOD,
     QUOTE,
     SIGN,
+    SPACE,
     Symbols,
     among,
     is_letter,
@@ -92,6 +96,8 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
     entry = int64(words.entries[word])
     if among(mark, FOREIGN):
         alone = stands_alone(codes, start, end, entry) and not is_stray_letter(symbols, start - 1)
+        if mark == LATIN and earlier != LATIN and cost_of(entry) > SCRAP_COST:
+            return start, 0
         rule = AFTER_NUMBER if mark == DIGIT else AFTER_LATIN
         return start, rule * (alone and not is_ending(codes, start, end))
     if mark == QUOTE:
@@ -99,10 +105,14 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
     if mark == OPEN:
         opens = among(earlier, STOPS | 1 << DIGIT | 1 << CLOSE) and opens_remark(codes, start - 1)
         return start - 1, BEFORE_BRACKET * opens
+    if among(codes[start], FINALS):  # no word starts so
+        return start, 0
     if end - start == 1:
-        # A lone letter is a number or an initial, unless it is a prefix.
+        # A lone letter is a number or an initial, unless it is a prefix or opens a list item.
         initials = is_letter(earlier) and not is_letter(codes[start - 3])
-        if initials or mark == CLOSE or not starts_number(codes, start, end):
+        item = mark == codes[end] == PERIOD and codes[end + 1] == SPACE and is_letter(earlier)
+        item = item and words.starts[word - 1] < start - 4 and among(codes[start], LIST_LETTERS)
+        if initials or mark == CLOSE or not (item or starts_number(codes, start, end)):
             return start, 0
     if mark == CLOSE:
         inside = is_letter(earlier) and goes_on(lexicon, codes, words, word)

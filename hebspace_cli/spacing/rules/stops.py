@@ -10,7 +10,7 @@ from hebspace_cli.spacing.rules.numbers import WORD_COST, is_ending, is_index
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import extend_by, key_of, keys_of, listed
+from hebspace_cli.text.keys import extend, extend_by, key_of, keys_of, listed
 from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
@@ -20,9 +20,11 @@ from hebspace_cli.text.symbols import (
     ELLIPSIS,
     EXCLAMATION,
     GERESH,
+    HYPHEN,
     LATIN,
     OPEN,
     PERIOD,
+    QUOTE,
     SEMICOLON,
     SPACE,
     SYMBOLS,
@@ -66,7 +68,7 @@ LETTER_NAMES = keys_of(
 GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
 FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם הם תם")
 LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
-LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON
+LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON | 1 << HYPHEN
 COMMON_COST, SCRAP_COST = 13.0, 12.0
 
 
@@ -90,8 +92,12 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
     if leads and several and mark != EXCLAMATION:
         return False
     follows_word = word > 0 and words.ends[word - 1] + (codes[run - 1] == GERESH) == run
-    if mark == EXCLAMATION and codes[run - 1] == SPACE and codes[run - 2] == COMMA:
+    if EXCLAMATION <= mark <= COLON and codes[run - 1] == SPACE and codes[run - 2] == COMMA:
         return False
+    lone = words.ends[word] == start + 1
+    if follows_word and lone and EXCLAMATION <= mark <= COLON and not several:
+        acronym = extend(extend(words.keys[word - 1], int64(QUOTE)), int64(codes[start]))
+        return key_cost(lexicon, acronym) >= WORD_COST  # else misread gershayim: התשע?ב
     if follows_word and COLON <= mark <= SEMICOLON:
         return not goes_on(lexicon, codes, words, word)
     if follows_word and mark == EXCLAMATION and not several:
@@ -105,7 +111,8 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
     if not (follows_word and among(mark, DOTS)):
         return True
     if several:
-        return not goes_on(lexicon, codes, words, word)
+        initial = run - words.starts[word - 1] == 1 and start - run == 2
+        return not initial and not goes_on(lexicon, codes, words, word)
     return not _is_dotted_word(codes, words, word)
 
 
