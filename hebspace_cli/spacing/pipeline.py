@@ -23,7 +23,7 @@ class Candidates(NamedTuple):
 
     places: Indexes
     words: Indexes  # a Hebrew word in or near which each lies
-    marks: Indexes  # edits that share one stand or fall together
+    marks: Indexes  # negative for the edits of a tidying move, which stand or fall together
     scores: Floats
     sources: Bytes
     rules: Bytes
@@ -100,7 +100,7 @@ class Pipeline:
         if not (self.rules and self.rules.tidy):
             return found
         places, marks, rules, removes = self.rules.moves(self.lexicon, parsed)
-        words = np.searchsorted(parsed.words.starts, places).astype(np.int32)
+        words = np.searchsorted(parsed.words.starts[1:], places, "right").astype(np.int32)
         return Candidates.by_rule(places, words, -marks, rules, removes).merged(found)
 
     def _guard(self, parsed: Parsed, found: Candidates) -> Candidates:
@@ -118,5 +118,6 @@ class Pipeline:
         return found.where(~barred) if barred.any() else found
 
     def _edits(self, parsed: Parsed, found: Candidates) -> Edits:
-        places, _, _, *columns = found
-        return Edits(parsed.positions(places), *columns, parsed.word_counts(), NAMES)
+        places, _, _, scores, sources, rules, removes = found
+        positions, words = parsed.positions(places), parsed.word_counts()
+        return Edits(positions, scores, sources, rules, removes, words, NAMES)

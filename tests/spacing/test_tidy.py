@@ -96,6 +96,15 @@ def test_any_text_differs_only_in_spaces_and_depends_on_itself_alone():
         assert re.findall("(?m)^ *| *$", result) == re.findall("(?m)^ *| *$", text)
 
 
+def test_no_rule_or_guard_reads_across_the_edge_of_a_text():
+    lines = [before(case) for case in CASES] + ["רשת סי .פי", "הגרס השנים1 5", "ד י ם", "ב .Net"]
+    halves = [
+        half for line in lines for at in range(len(line)) for half in (line[:at], line[at + 1 :])
+    ]
+    apart = TIDY.edits_many(text for half in halves for text in (half, ""))
+    assert TIDY.edits_many(halves) == apart[::2]
+
+
 @pytest.mark.parametrize(
     "encode",
     [

@@ -15,7 +15,7 @@ from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, SPACE, among, is_le
 from hebspace_cli.text.words import Indexes, Words
 
 GUARDS = (
-    Guard("reversed", "Hebrew in visual order", "בוט רקוב,םולש"),
+    Guard("reversed", "Hebrew in visual order", "הבר הדות,בוט רקוב"),
     Guard(
         "line-start-mark",
         "A mark at the start of a line, which is markup or a sentence's end in visual order",

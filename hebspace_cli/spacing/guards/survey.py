@@ -84,6 +84,7 @@ def survey(
                 count = _add_job(
                     symbols, clues, int64(TEXT), text_start, text_end, sketch, jobs, count
                 )
+        word += words.starts[word] < text_start  # a mark may come before its text's first word
         if new_line:
             line_start = run_start(codes, place, ~LINE_ENDS)
             line_end = run_end(codes, place, ~LINE_ENDS)

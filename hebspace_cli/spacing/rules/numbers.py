@@ -7,7 +7,7 @@ from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import key_of, keys_of, listed
-from hebspace_cli.text.symbols import DIGIT, HYPHEN, LATIN, SPACE, Symbols, is_letter
+from hebspace_cli.text.symbols import BLANKS, DIGIT, HYPHEN, LATIN, SPACE, Symbols, among, is_letter
 from hebspace_cli.text.words import mark_key
 
 AFTER_NUMBER = rule("after-number", "Between a number and a word", "כבר 200שנה", "כבר 200 שנה")
@@ -35,9 +35,6 @@ def stands_alone(codes: Bytes, start: int, end: int, entry: int) -> bool:
             is_letter(codes[start - 2]) and DIGIT <= codes[start - 1] <= LATIN
         )
         limit = min(limit, EVERYDAY_COST if slip else TWO_LETTER_COST)
-    elif codes[start - 1] == DIGIT and is_letter(codes[start - 2]):
-        prefix = not is_letter(codes[start - 3]) and is_prefix(codes, start - 2, start - 1)
-        limit = limit if prefix else min(limit, TWO_LETTER_COST)
     return end - start > 1 and cost_of(entry) < limit
 
 
@@ -46,7 +43,7 @@ def is_footnote(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> bool:
     """Whether a lone digit follows a word that takes no number: a note's mark, or misread."""
     if codes[end] != DIGIT or codes[end + 1] == DIGIT:
         return False
-    if codes[end + 2] == DIGIT and codes[end + 1] != SPACE:
+    if codes[end + 2] == DIGIT and not among(codes[end + 1], BLANKS):
         return False
     return pair_count(lexicon, key_of(codes, start, end), mark_key(int64(DIGIT))) < 0
 

@@ -18,6 +18,7 @@ from hebspace_cli.spacing.rules.numbers import (
     AFTER_NUMBER,
     BEFORE_LATIN,
     BEFORE_NUMBER,
+    TWO_LETTER_COST,
     is_ending,
     is_footnote,
     is_stray_letter,
@@ -96,7 +97,13 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
     entry = int64(words.entries[word])
     if among(mark, FOREIGN):
         alone = stands_alone(codes, start, end, entry) and not is_stray_letter(symbols, start - 1)
-        if mark == LATIN and earlier != LATIN and cost_of(entry) > SCRAP_COST:
+        # One digit or letter before a rare word, and after no common one, is a slip inside it.
+        slip = earlier != LATIN if mark == LATIN else is_letter(earlier)
+        if slip and mark == DIGIT:
+            left = int64(words.starts[word - 1])
+            common = start - left > 2 and cost_of(int64(words.entries[word - 1])) < SCRAP_COST
+            slip = not (common or is_prefix(codes, left, start - 1))
+        if slip and cost_of(entry) > TWO_LETTER_COST:
             return start, 0
         rule = AFTER_NUMBER if mark == DIGIT else AFTER_LATIN
         return start, rule * (alone and not is_ending(codes, start, end))

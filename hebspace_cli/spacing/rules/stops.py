@@ -104,7 +104,7 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
         # OCR gives these marks for letters that it cannot read.
         scrap = words.ends[word] - start <= 3 and cost_of(words.entries[word]) > SCRAP_COST
         return not (scrap or among(codes[run - 1], NEVER_LAST))
-    if mark == PERIOD and word > 0 and words.ends[word - 1] == run - 1 and not follows_word:
+    if mark == PERIOD and codes[run - 1] == SPACE and word > 0 and words.ends[word - 1] == run - 1:
         return not (
             listed(words.keys[word - 1], LETTER_NAMES) and listed(words.keys[word], LETTER_NAMES)
         )

@@ -153,7 +153,7 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
         return -1 if _belongs_to_number(codes, last, mark, end) else end
     if after == LATIN:
         if code == PERIOD:  # .NET, .Net, .gitignore
-            net = byte_at(symbols, end) == 0x4E and codes[end + 3] != LATIN
+            net = byte_at(symbols, end) == 0x4E and run_end(codes, end, 1 << LATIN) == end + 3
             return end if is_capitalised(symbols, end) and not net else -1
         return -1 if eyes and codes[end + 1] != LATIN else end
     opens = among(codes[end + 1], ALPHANUMERIC)

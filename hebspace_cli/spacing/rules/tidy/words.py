@@ -140,7 +140,8 @@ def split_final(
     if codes[letter + 1] == SPACE and is_letter(codes[letter + 2]):
         named |= listed(words.keys[word + 1], NAMING_A_LETTER[-1:])
     start = int64(words.starts[word - 1])
-    spaced_out = letter - start == 2 and is_letter(codes[start - 2]) and codes[start - 3] == SPACE
+    spaced_out = letter - start == 2 and codes[start - 1] == SPACE and is_letter(codes[start - 2])
+    spaced_out = spaced_out and codes[start - 3] == SPACE
     known = _joined_cost(lexicon, codes, start, letter - 1, letter + 1) < UNKNOWN_COST
     if spaced_out or named or not known:
         return count
