@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
 
     def merged(self, other: "Candidates") -> "Candidates":
         """Both in order. Where both have an edit, this one's is kept."""
-        both = Candidates._make(map(np.concatenate, zip(self, other, strict=True)))
+        both = Candidates._make([np.concatenate((self[i], other[i])) for i in range(len(self))])
         return both.where(np.unique(both.places, return_index=True)[1])
 
 

@@ -40,29 +40,34 @@ def find_moves(lexicon: Lexicon, parsed: Parsed) -> Moves:
 def _find_moves(lexicon: Lexicon, symbols: Symbols, words: Words, found: Moves) -> int:
     codes, positions = symbols.codes, symbols.positions
     count = quoted_to = int64(0)
-    for at in range(MARGIN, len(codes) - MARGIN):
-        code = codes[np.uint64(at)]
-        if not among(code, AFTER_SPACE | BEFORE_SPACE):
-            continue
-        left, right = codes[np.uint64(at - 1)], codes[np.uint64(at + 1)]
-        if not among(code, AFTER_SPACE * (left == SPACE) | BEFORE_SPACE * (right == SPACE)):
-            continue
-        if among(code, STOPS):
-            count = space_before_mark(symbols, at, found, count)
-        elif code == HYPHEN:
-            count = space_after_prefix(symbols, at, found, count)
-        elif not among(code, QUOTES):
-            count = space_in_brackets(symbols, at, found, count)
-        else:
-            count = split_acronym(lexicon, symbols, at, found, count)
-            loose = not (among(left, ALPHANUMERIC) or among(right, ALPHANUMERIC))
-            if code == QUOTE and loose and at > quoted_to:
-                start, quoted_to = run_start(codes, at, ~LINE_ENDS), run_end(codes, at, ~LINE_ENDS)
-                count = space_in_quotes(lexicon, symbols, start, quoted_to, found, count)
-    for word in range(len(words.starts)):
-        start, end = np.uint64(words.starts[word]), np.uint64(words.ends[word])
-        if among(codes[start], FINALS) and end - start == 1:
-            count = split_final(lexicon, symbols, words, word, found, count)
-        if (positions[end + np.uint64(1)] - positions[end] > 2) & (codes[end] == SPACE):
-            count = split_niqqud(lexicon, symbols, words, word, found, count)
+    end = int64(MARGIN)
+    for word in range(len(words.starts) + 1):
+        # Marks lie between words, and most words have one space between them.
+        more = word < len(words.starts)
+        start = int64(words.starts[np.uint64(word)]) if more else len(codes) - MARGIN
+        for at in range(end, start if start - end > 1 else end):
+            code = codes[np.uint64(at)]
+            left, right = codes[np.uint64(at - 1)], codes[np.uint64(at + 1)]
+            if not among(code, AFTER_SPACE * (left == SPACE) | BEFORE_SPACE * (right == SPACE)):
+                continue
+            if among(code, STOPS):
+                count = space_before_mark(symbols, at, found, count)
+            elif code == HYPHEN:
+                count = space_after_prefix(symbols, at, found, count)
+            elif not among(code, QUOTES):
+                count = space_in_brackets(symbols, at, found, count)
+            else:
+                count = split_acronym(lexicon, symbols, at, found, count)
+                loose = not (among(left, ALPHANUMERIC) or among(right, ALPHANUMERIC))
+                if code == QUOTE and loose and at > quoted_to:
+                    line = run_start(codes, at, ~LINE_ENDS)
+                    quoted_to = run_end(codes, at, ~LINE_ENDS)
+                    count = space_in_quotes(lexicon, symbols, line, quoted_to, found, count)
+        if more:
+            end = int64(words.ends[np.uint64(word)])
+            if (end - start == 1) & among(codes[np.uint64(start)], FINALS):
+                count = split_final(lexicon, symbols, words, word, found, count)
+            width = positions[np.uint64(end + 1)] - positions[np.uint64(end)]
+            if (width > 2) & (codes[np.uint64(end)] == SPACE):
+                count = split_niqqud(lexicon, symbols, words, word, found, count)
     return count
