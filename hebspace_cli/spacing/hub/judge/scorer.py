@@ -10,13 +10,14 @@ from hebspace_cli.spacing.bundled.screen import GLUED, HERE
 from hebspace_cli.spacing.bundled.windows import Proposals
 from hebspace_cli.spacing.hub.judge.calls import MARGIN, Call, close_calls
 from hebspace_cli.spacing.hub.judge.masked_lm import STAGES, Evidence, Readings
-from hebspace_cli.spacing.splits import Logits, Scorer, Splits, logit
+from hebspace_cli.spacing.splits import Logits, Scorer, Splits, logit, sigmoid
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
 
 CLOSE = 3.0  # the lead, in logits, below which the judge is asked
-# A judge prefers any two common words to a rare one, so its case for a split counts for less.
-SPLITTING_SHARE = 0.5
+# A judge prefers any two common words to a rare one, so only a share of its case for a split counts:
+# the less, the more the threshold fears a wrong split.
+THRESHOLDS, SPLITTING_SHARES = (0.5, 1.0), (0.5, 0.25)
 
 
 class Proposer(Protocol):
@@ -52,9 +53,10 @@ class JudgedScorer:
             for n, evidence in zip(close, found, strict=True):
                 gains[n] += (evidence * self.weights).sum(axis=1)
         logits = proposals.logits.astype(np.float64)
+        share = float(np.interp(sigmoid(lowest), THRESHOLDS, SPLITTING_SHARES))
         for call, gain in zip(calls, gains, strict=True):
             if gain.any():
-                _decide(call, gain, logits[call.gaps])
+                _decide(call, gain, share, logits[call.gaps])
         return self.proposer.combine(proposals._replace(logits=logits))
 
     def calls(self, parsed: Parsed, ruled: Indexes, lowest: float) -> tuple[Proposals, list[Call]]:
@@ -83,7 +85,7 @@ def _lead(call: Call, gains: Logits, bar: float) -> float:
     return best - second
 
 
-def _decide(call: Call, gains: Logits, logits: Logits) -> None:
+def _decide(call: Call, gains: Logits, splitting_share: float, logits: Logits) -> None:
     """Bayes' rule over the readings, written into the logits of the call's gaps."""
     split = slice(len(call.cuts) - call.whole)
     cuts, priors, odds = call.cuts[split], call.priors[split], (call.priors + gains)[split]
@@ -93,5 +95,5 @@ def _decide(call: Call, gains: Logits, logits: Logits) -> None:
     logits[disputed, HERE] = logit(shares.sum(axis=0))[disputed]
     if call.whole:
         shift = total - np.logaddexp.reduce(priors) - gains[-1]
-        logits[:, GLUED] += min(shift, shift * SPLITTING_SHARE)
+        logits[:, GLUED] += min(shift, shift * splitting_share)
         logits[cuts.all(axis=0), HERE] += max(shift, 0.0)
