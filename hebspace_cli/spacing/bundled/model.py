@@ -26,6 +26,7 @@ class Review:
     sure_place: float = 4.0  # beyond this, either way, the first pass has placed the space
     # Once a word is glued for sure, its likeliest seam is worth cutting.
     place_weight: float = 5.0
+    unlikely_place_weight: float = 5.0  # below 0, so that no low threshold cuts both rival seams
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ class BundledScorer:
     def combine(self, proposals: Proposals) -> Splits:
         """One logit for each gap: the lower of the two answers."""
         places, words, logits = proposals
-        here = logits[:, HERE].astype(np.float32) * self.constants.review.place_weight
+        here, review = logits[:, HERE].astype(np.float32), self.constants.review
+        here *= np.where(here < 0, review.unlikely_place_weight, review.place_weight)
         return Splits(places, words, np.minimum(logits[:, GLUED], here).astype(np.float64))
 
     def propose(

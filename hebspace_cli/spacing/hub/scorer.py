@@ -16,7 +16,7 @@ from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
 
 SPACE_BEFORE = 1  # the label
-LIKELY_GAP = -1.0  # the logit from which a hub model reads a word's sentence
+LIKELY_GAP = -3.5  # the logit from which a hub model reads a word's sentence
 
 
 class GapModel:

@@ -36,7 +36,7 @@ from hebspace_cli.training.bundled.word_model import pretrain_words
 from hebspace_cli.training.export.hub import staged
 from hebspace_cli.training.export.tracing import export_onnx
 
-UNCALIBRATED_THRESHOLD = 0.8
+UNCALIBRATED_THRESHOLD = 0.7
 FEWEST_WORDS, USEFUL_WORDS = 1000, 5_000_000
 GATE_SYMBOLS = 25e6  # of text are plenty for so small a network
 BERT_MENUS = 0.4  # of a round's: the char-BERT's gain is agreement, which only prose has
@@ -129,7 +129,9 @@ def seal(folder: Path, sources: Sequence[str], recipe: Recipe, seed: int) -> Mod
         compound_penalty=settings.compound_penalty,
         name_in_context_penalty=settings.name_in_context_penalty,
         lattice=tables.Costs(contest=4.0, contest_if_known=2.0, least_margin=-4.0),
-        review=Review(below=2.5, above=2.5),
+        review=Review(
+            below=2.5, above=2.0, sure_place=3.0, place_weight=2.0, unlikely_place_weight=20.0
+        ),
         largest_shift=4.0,
         record_weights=None,
     )
