@@ -18,6 +18,7 @@ from paths import FIX, measure, read_texts
 ROWS = {
     "views": "`string_view`, 8,000 × 10 KB",
     "dictionary": "A dictionary of 30,000 distinct 2 KB texts",
+    "large": "The same with 75,000",
     "late": "20,000 short rows, then 3,000 × 100 KB",
     "repeated": "Four 10 KB texts repeated over 50,000 rows",
     "categories": "Two 20 KB categories used 5,000 times, among 1,000 short ones",
@@ -37,6 +38,7 @@ def make(corpus: str, name: str, folder: str) -> None:
     column = {
         "views": lambda: pa.array(texts(8000, 10_000), pa.string_view()),
         "dictionary": lambda: pa.array(texts(30_000, 2000)).dictionary_encode(),
+        "large": lambda: pa.array(texts(75_000, 2000)).dictionary_encode(),
         "late": lambda: pa.array(texts(20_000, 30) + texts(3000, 100_000)),
         "repeated": lambda: pa.array(texts(4, 10_000) * 12_500),
         "categories": lambda: pa.array(

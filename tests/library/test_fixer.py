@@ -151,7 +151,7 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     [
         ("hebspace_cli.fixer", "load_scorer"),
         ("hebspace_cli.runtime.kernels.cache", "link"),
-        ("hebspace_cli.runtime.kernels.cache", "stamp"),
+        ("hebspace_cli.runtime.kernels.cache", "_stamp"),
     ],
     ids=lambda step: step[1],
 )

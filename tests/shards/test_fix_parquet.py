@@ -3,6 +3,7 @@ import decimal
 import os
 import random
 import struct
+import threading
 import tracemalloc
 
 import duckdb
@@ -457,3 +458,47 @@ def test_writer_abandoned_by_an_interrupt_cannot_finish(tmp_path):
         writer.abandon()
         with pytest.raises(OSError, match="abandoned"):
             writer.finish()
+
+
+def test_input_replaced_before_its_other_columns_are_copied(tmp_path, monkeypatch):
+    source, other = tmp_path / "in.parquet", tmp_path / "other.parquet"
+    pq.write_table(pa.table({"id": [1], "text": [GLUED]}), source)
+    pq.write_table(pa.table({"id": [2], "text": [CLEAN]}), other)
+    load = Fixer.load
+
+    def replace_once_read(fixer):
+        monkeypatch.undo()
+        next(t for t in threading.enumerate() if t.name == "hebspace-reader").join()
+        other.replace(source)
+        return load(fixer)
+
+    monkeypatch.setattr(Fixer, "load", replace_once_read)
+    assert "changed during the run" in fix(source, "-o", tmp_path / "out.parquet", ok=False)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.parquet"]
+
+
+def test_summary_of_other_files_is_refused(tmp_path):
+    table, parts = pa.table({"text": [GLUED]}), []
+    pq.write_to_dataset(table, tmp_path / "set", metadata_collector=parts)
+    pq.write_metadata(table.schema, tmp_path / "all.parquet", metadata_collector=parts)
+    message = refusal(tmp_path, tmp_path / "all.parquet", "-o", tmp_path / "out.parquet")
+    assert "only describes other files" in message
+
+
+def test_row_that_is_not_utf8_does_not_decide_for_a_dictionary(tmp_path, monkeypatch):
+    monkeypatch.setattr(spans, "BATCH_BYTES", 50)
+    notes = pa.array([b"\xff", b"a", b"a", b"a", b"\xff"])
+    pq.write_table(pa.table({"text": [GLUED] * 5, "note": notes}), tmp_path / "in.parquet")
+    fields = "--field=text", "--field=note"
+    fix(tmp_path / "in.parquet", "-o", tmp_path / "out.parquet", *fields)
+    assert pq.read_table(tmp_path / "out.parquet")["text"].to_pylist()[1:4] == [SPACED] * 3
+
+
+@pytest.mark.parametrize("name", layout.File.EXTENSIONS)
+def test_extension_of_the_footer_is_dropped(tmp_path, name):
+    pq.write_table(pa.table({"text": [GLUED]}), source := tmp_path / "in.parquet")
+    with source.open("r+b") as file:
+        file.write(footer.ending(footer.read_footer(footer.Ranges(file)) | {name: b"offsets"}))
+    fix(source, "-o", tmp_path / "out.parquet")
+    assert b"offsets" not in (tmp_path / "out.parquet").read_bytes()
+    assert pq.read_table(tmp_path / "out.parquet")["text"].to_pylist() == [SPACED]

@@ -29,7 +29,7 @@ class OrderedPool(Generic[Value]):
         self._freed: SimpleQueue[int] = SimpleQueue()
         self._closed = False
         # Daemons, since nothing can interrupt a read from a silent pipe, or a kernel.
-        self._feeder = Thread(target=self._feed, args=(tasks,), daemon=True)
+        self._feeder = Thread(target=self._feed, args=(tasks,), name="hebspace-reader", daemon=True)
         self._most_workers = workers
         self._workers: list[Thread] = []
 

@@ -50,17 +50,17 @@ def read_steps(jobs: Iterable[Job], read: Reader) -> Iterator[Step]:
                 yield Step(job, batch, source.fields)
         except Exception as error:
             failure = error
-        yield Step(job, _changed(job) or failure)
+        yield Step(job, changed(job.shard, job.is_pipe) or failure)
 
 
-def _changed(job: Job) -> Exception | None:
+def changed(shard: Shard, is_pipe: bool) -> Exception | None:
     """Why the rows that were read may be part of the input only, or of two versions of it."""
-    name = job.shard.source
+    name = shard.source
     try:
-        if job.is_pipe and not (name == STANDARD and stat.S_ISREG(os.fstat(0).st_mode)):
+        if is_pipe and not (name == STANDARD and stat.S_ISREG(os.fstat(0).st_mode)):
             return None
         # Some web servers give the present for a file's time.
-        if is_web(name) or job.shard.stamp in (None, storage.stamp(name)):
+        if is_web(name) or shard.stamp in (None, storage.stamp(name)):
             return None
     except Exception as error:
         return error

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.engine.plan import Shard
-from hebspace_cli.shards.engine.steps import Job, Result, results_of
+from hebspace_cli.shards.engine.steps import Job, Result, changed, results_of
 from hebspace_cli.shards.engine.work import Fixed
 from hebspace_cli.shards.files import hub_commits
 from hebspace_cli.shards.files.compression import Compressor
@@ -57,7 +57,7 @@ class ShardFiles(ExitStack):
 
     def open(self, job: Job) -> None:
         assert job.source
-        shard, self.is_open = self.shard, True
+        shard, self.is_open, self._is_pipe = self.shard, True, job.is_pipe
         if shard.target:
             self._output = Compressor(self.enter_context(Draft(shard.target, shard.readers)))
             self._writer = job.source.writer(self._output)
@@ -81,6 +81,9 @@ class ShardFiles(ExitStack):
         with errors_named(self.shard.label):
             if self._writer:
                 self._writer.finish()
+                # This writer copies columns from the input, well after its text was read.
+                if self.shard.format == "parquet" and (error := changed(self.shard, self._is_pipe)):
+                    raise error
                 self._output.publish()
             if self._log:
                 self._log.publish()

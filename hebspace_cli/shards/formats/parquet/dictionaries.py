@@ -2,13 +2,14 @@
 
 import hashlib
 from itertools import pairwise
+from typing import IO
 
 import numpy as np
 
-from hebspace_cli.columns.spans import Find, find_splices, merged
+from hebspace_cli.columns.spans import Find, batch_bounds, find_splices, merged
 from hebspace_cli.edits import Splices
 from hebspace_cli.shards.formats.parquet.encodings import PREFIX, Numbers, picked, spliced
-from hebspace_cli.text.batch import Texts
+from hebspace_cli.text.batch import Bytes, Texts
 
 
 class Dictionary:
@@ -20,6 +21,7 @@ class Dictionary:
         self._offsets = entries.offsets
         self._entries: Texts | None = entries
         self._seen = np.zeros(len(entries), np.bool_)
+        self._changed = np.zeros(len(entries), np.bool_)
         self._splices: list[Splices] = []
 
     def locate(self, values: Texts, indices: Numbers, splices: Splices) -> Splices:
@@ -30,12 +32,14 @@ class Dictionary:
         return Splices(starts, (splices.ends + shift)[first])
 
     def note(self, indices: Numbers, splices: Splices) -> None:
-        new = ~self._seen[np.searchsorted(self._offsets, splices.starts, "right") - 1]
+        # An entry may have been seen unchanged, in a row that another field made bad.
+        owners = np.searchsorted(self._offsets, splices.starts, "right") - 1
+        new = ~self._changed[owners]
         if new.any():
             self._splices.append(Splices(splices.starts[new], splices.ends[new]))
-        self._seen[indices] = True
+        self._seen[indices] = self._changed[owners] = True
 
-    def settle(self, find: Find) -> tuple[Texts, Numbers | None]:
+    def settle(self, find: Find, scratch: IO[bytes]) -> tuple[Texts, Numbers | None]:
         """The fixed entries and, if some have become equal and were merged, each one's new index.
 
         Unused entries are fixed too: readers take them for the column's categories.
@@ -44,8 +48,13 @@ class Dictionary:
         unseen = np.flatnonzero(~self._seen)
         spans = self._offsets[unseen] + PREFIX, self._offsets[unseen + 1]
         splices = merged([*self._splices, find_splices(self._entries.data, *spans, find)])
-        fixed, self._entries = spliced(self._entries, splices), None
-        self._seen[:] = True
+        self._changed[:] = True
+        # By way of `scratch`, so that memory never holds a large dictionary twice.
+        for first, last in batch_bounds(np.diff(self._offsets)):
+            scratch.write(_fixed_run(self._entries, first, last, splices).data)
+        self._entries, offsets = None, splices.shift(self._offsets)
+        scratch.seek(0)
+        fixed = Texts(np.frombuffer(scratch.read(offsets[-1]), np.uint8), offsets)
         if not len(splices.starts):
             return fixed, None
         data, bounds = fixed.data.data, fixed.offsets.tolist()
@@ -55,3 +64,10 @@ class Dictionary:
         if len(places) == len(fixed):
             return fixed, None
         return picked(fixed, np.unique(codes, return_index=True)[1]), codes
+
+
+def _fixed_run(entries: Texts, first: int, last: int, splices: Splices) -> Bytes:
+    start, end = entries.offsets[first], entries.offsets[last]
+    own = slice(*np.searchsorted(splices.starts, [start, end]))
+    run = Texts(entries.data[start:end], entries.offsets[first : last + 1] - start)
+    return spliced(run, Splices(splices.starts[own] - start, splices.ends[own] - start)).data

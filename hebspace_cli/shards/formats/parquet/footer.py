@@ -76,6 +76,10 @@ def read_footer(file: Ranges) -> Struct:
     footer = read_struct(file.read(file.size - 8 - size, size))[0]
     if File.ENCRYPTION in footer:
         raise Unreadable(ENCRYPTED)
+    if footer[File.ROWS] and file.size == len(MAGIC) + size + len(tail):
+        raise Unreadable("it only describes other files; give those, or their folder")
+    for name in File.EXTENSIONS:
+        footer.pop(name, None)  # it may be a second footer, whose offsets would go stale
     return footer
 
 

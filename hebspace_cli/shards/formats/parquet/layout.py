@@ -18,6 +18,8 @@ class File:
     GROUPS = key(4, LIST, STRUCT)
     METADATA = key(5, LIST, STRUCT)
     ENCRYPTION = key(8, STRUCT)
+    # The place of a writer's own additions, which readers take for either number.
+    EXTENSIONS = key(32767, BINARY), key(-16384, BINARY)
 
 
 class Pair:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -97,12 +97,14 @@ class TextChunks:
 
     def __init__(self, folder: Path | None, find: Find) -> None:
         self._folder, self._find = folder, find
-        place = str(folder) if folder else None
-        self._spool = tempfile.SpooledTemporaryFile(HELD_BYTES, dir=place)  # noqa: SIM115
+        self._spool = self._scratch()
         self._shapes: list[Shape] = []
         self._extremes: list[bytes] = []
         self._dictionary: Dictionary | None = None
         self._settled: tuple[Dictionary, Sequence[Any], int, Numbers | None] | None = None
+
+    def _scratch(self) -> IO[bytes]:
+        return tempfile.SpooledTemporaryFile(HELD_BYTES, dir=self._folder and str(self._folder))
 
     def close(self) -> None:
         with suppress(OSError):  # a full disk has been reported already
@@ -176,7 +178,9 @@ class TextChunks:
     ) -> tuple[Sequence[Any], int, Numbers | None]:
         assert self._dictionary
         if not self._settled or self._settled[0] is not self._dictionary:
-            entries, codes = self._dictionary.settle(self._find)
+            self._settled = None  # the last one may be large
+            with scratch_errors(self._folder), self._scratch() as scratch:
+                entries, codes = self._dictionary.settle(self._find, scratch)
             given = entries.data, len(entries), encoding, codec, checked
             parts = encodings.page_bytes(DICTIONARY_PAGE, *given)
             self._settled = self._dictionary, parts, len(entries.data), codes
