@@ -48,7 +48,8 @@ def test_with_no_arguments_it_compares_systems_on_the_sample(hebspace):
         assert expected in text
     rows = [line.split() for line in text.split("Punctuation")[0].splitlines()[3:] if line]
     assert [row[0] for row in rows] == ["bundled", "wordninja", "symspellpy"]
-    assert all(float(row[8]) > 0.8 for row in rows)  # F1 between words
+    f1 = [float(row[8]) for row in rows]  # between words
+    assert f1[0] > 0.98 and min(f1) > 0.93, f1
 
 
 def test_labelled_rows_are_scored_by_kind(labelled):

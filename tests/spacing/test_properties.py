@@ -9,14 +9,14 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.resources import files
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
 
 from hebspace_cli import Fixer, HebspaceError
+from hebspace_cli.spacing.bundled import record, screen, windows
 from hebspace_cli.spacing.bundled import scorer as lexicon_scorer
-from hebspace_cli.spacing.bundled import screen, windows
 from hebspace_cli.text.batch import Texts
 
 SAMPLE = (files("hebspace_cli.evaluation") / "sample.txt").read_text(encoding="utf-8")
@@ -88,10 +88,11 @@ def test_nothing_is_read_across_the_edge_of_a_text():
 
 
 def test_a_result_does_not_depend_on_where_the_work_is_cut(monkeypatch):
-    texts = ["".join(WORDS[:900]), *messy_texts(0, 50)]
+    texts = ["".join(WORDS * 4), " ".join(map("".join, pairwise(WORDS * 3))), *messy_texts(0, 50)]
     whole = EAGER.edits_many(texts)
     assert screen.STRIDE % windows.PART == 0
-    monkeypatch.setattr(screen, "GAPS_AT_ONCE", 7)
+    assert screen.GAPS_AT_ONCE >= record.REACH  # the record stage sees one `Gaps` each way
+    monkeypatch.setattr(screen, "GAPS_AT_ONCE", record.REACH)
     monkeypatch.setattr(lexicon_scorer, "WINDOWS_AT_ONCE", 3)
     assert EAGER.edits_many(texts) == whole
 

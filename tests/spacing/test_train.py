@@ -5,6 +5,7 @@ import random
 from importlib.resources import files
 
 import pytest
+import torch
 from click.testing import CliRunner
 
 from hebspace_cli import Fixer
@@ -12,6 +13,15 @@ from hebspace_cli.cli.main import cli
 from hebspace_cli.gold.corrupt import corrupt_all
 from hebspace_cli.gold.score import score
 from hebspace_cli.runtime.folder import open_folder
+from hebspace_cli.text.keys import keys_of
+from hebspace_cli.training.bundled.corpus import Part, encode
+from hebspace_cli.training.bundled.lexicon.cleaning import find_glue
+from hebspace_cli.training.bundled.lexicon.counting import count
+from hebspace_cli.training.bundled.lexicon.tables import build_lexicon
+from hebspace_cli.training.bundled.recipe import Settings
+from hebspace_cli.training.bundled.word_model import WordModel, _traits_of, stored_vectors
+
+SAMPLE = files("hebspace_cli.evaluation") / "sample.txt"
 
 RECIPE = """
 name = "toy"
@@ -22,7 +32,7 @@ bert_rounds = 1
 bert_width = 24
 
 [[text]]
-match = "*.txt"
+match = "text.*"
 weight = 2
 hold_out_every = 10
 
@@ -32,12 +42,12 @@ role = "family-names"
 """
 
 
-def sentences(seed, count):
+def sentences(seed, number):
     rng = random.Random(0)
     words = ["".join(rng.choices("אבגדהוזחטילסעקרשת", k=rng.randint(2, 6))) for _ in range(3000)]
     weights = [1 / (rank + 5) for rank in range(len(words))]
     rng = random.Random(seed)
-    return [" ".join(rng.choices(words, weights, k=10)) + "." for _ in range(count)]
+    return [" ".join(rng.choices(words, weights, k=10)) + "." for _ in range(number)]
 
 
 def train(*arguments):
@@ -56,13 +66,16 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_it_learns_calibrates_and_repeats_itself(folder, hebspace):
+def test_it_learns_calibrates_and_gives_the_same_model_from_jsonl(folder, hebspace):
     arguments = ("text.txt", "--recipe", "recipe.toml", "--calibrate", "labelled.jsonl", "-o")
-    for output in ("one", "two"):
-        result = train(*arguments, output)
+    documents = (folder / "text.txt").read_text(encoding="utf-8").strip().split("\n\n")
+    (folder / "text.jsonl").write_text("".join(json.dumps({"body": d}) + "\n" for d in documents))
+    as_jsonl = ("text.jsonl", "--field", "body", *arguments[1:])
+    for given, output in ((arguments, "one"), (as_jsonl, "two")):
+        result = train(*given, output)
         assert result.exit_code == 0, result.output
     assert open_folder("one").checksums == open_folder("two").checksums
-    assert open_folder("one").threshold < 0.98  # the labelled text is dense
+    assert open_folder("one").threshold < 0.7  # the labelled text is dense
 
     pairs = list(corrupt_all(sentences(3, 300)))
 
@@ -75,9 +88,11 @@ def test_it_learns_calibrates_and_repeats_itself(folder, hebspace):
     assert fixed.decode() == Fixer("one").fix(pairs[0].input)
 
 
-def test_a_small_real_text_needs_no_recipe(folder):
-    result = train(str(files("hebspace_cli.evaluation") / "sample.txt"), "-o", "model")
+def test_a_small_real_text_needs_no_recipe_and_is_called_small(folder, caplog):
+    result = train(str(SAMPLE), "-o", "model")
     assert result.exit_code == 0, result.output
+    assert "too few for a useful model" in caplog.text
+    assert [row.split()[0] for row in result.stdout.splitlines()] == ["Model", "new", "bundled"]
     assert Fixer("model").fix("בוקר,טוב") == "בוקר, טוב"
 
 
@@ -111,7 +126,7 @@ def test_a_bad_recipe_is_named_and_leaves_nothing(folder, recipe, cause):
     [
         (b"", "too little Hebrew"),
         (b"only English\nhere\n", "too little Hebrew"),
-        ("שלום עולם".encode("cp1255"), "not UTF-8"),
+        ("שלום עולם".encode("cp1255"), "line 1 is not UTF-8"),
     ],
 )
 def test_unusable_text_is_named(folder, content, cause):
@@ -125,3 +140,21 @@ def test_a_folder_in_use_is_never_overwritten(folder):
     result = train("text.txt", "-o", str(folder))
     assert result.exit_code == 1
     assert "already exists" in result.output
+
+
+def test_common_glue_is_left_out_of_the_lexicon_and_a_true_word_stays():
+    phrases = ["הם הלכו לשם אחר כך", "הוא דיבר על מה שקרה"] * 900
+    text = [*phrases, "הם הלכו לשם אחרכך", *["ראינו עלמה אחת"] * 200, "ראינו שלוםעולם", "שלום עולם"]
+    counts = count([Part(encode(text), 1.0, 0)], {})
+    glue = find_glue(build_lexicon(counts, Settings()), counts)
+    assert set(counts.words.keys[glue.certain]) == set(keys_of("אחרכך שלוםעולם"))
+
+
+def test_word_vectors_start_from_another_models():
+    words = stored_vectors(open_folder(None))
+    assert words.table.requires_grad
+    parts = [Part(encode(SAMPLE.read_text(encoding="utf-8").splitlines()), 1.0, 0)]
+    traits = torch.tensor(_traits_of(parts[0].codes, Fixer().load().lexicon)[:1080].astype("i4"))
+    torch.manual_seed(0)
+    runs = traits.view(60, 18, -1)
+    assert words.loss(runs) < WordModel(64).loss(runs) - 1

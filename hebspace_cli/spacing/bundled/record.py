@@ -1,7 +1,7 @@
 """The record stage: how much likelier a word is to be glued, in the light of its surroundings.
 
-Glue comes in clusters, the parts of a glued word often stand alone nearby, and an odd word that
-recurs is usually a name. A small network, fitted on records of every rate of glue, weighs these.
+Glue comes in clusters, the parts of a glued word often stand alone nearby, and Yiddish only looks
+glued. A small network, fitted on records of every rate of glue, weighs such signs.
 """
 
 from typing import Any, NamedTuple
