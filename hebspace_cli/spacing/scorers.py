@@ -28,7 +28,7 @@ def open_scorer(
     threads: int,
 ) -> Scorer:
     """`bundled` is `folder`'s own scorer or, for a hub model, the one that screens for it."""
-    scorer: Any = bundled
+    scorer: Any = bundled.thorough() if judge else bundled
     if folder.kind == "hub":
         from hebspace_cli.spacing.hub.scorer import GapModel, HubScorer
 

@@ -98,7 +98,7 @@ def test_yiddish_nearby_lowers_a_score():
     ("text", "source", "switch"),
     [
         ("דיברנו אתמול על אנטיממשלתית ועל דברים אחרים", "suffix-filter", "suffix_filter"),
-        ("דיברתי עם אלכסנדר שומרסף אתמול", "ner-filter", "ner_filter"),
+        ("דיברתי עם אלכסנדר כותבשיר אתמול", "ner-filter", "ner_filter"),
     ],
     ids=["combining form", "name in context"],
 )

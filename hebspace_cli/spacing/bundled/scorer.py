@@ -1,13 +1,13 @@
 """The bundled kind of scorer: screen, gate, first pass, record and char-BERT."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import chain, pairwise
 
 import numpy as np
 
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.lexicon.tables import Lexicon, load_lexicon
+from hebspace_cli.lexicon.tables import FILES, Lexicon, lexicon_of, load_lexicon
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.spacing.bundled import model
 from hebspace_cli.spacing.bundled.model import Constants, Network, open_network
@@ -64,6 +64,18 @@ class BundledScorer:
         if (weights := self.constants.record_weights) and len(proposals.places):
             return weigh(proposals, parsed, ruled, lowest - margin, weights)
         return proposals
+
+    def thorough(self) -> "BundledScorer":
+        """Without its short cuts, for a slower model that decides among what it proposes."""
+        costs = self.constants.lattice
+        costs = replace(costs, contest=costs.beam, contest_if_known=costs.beam, least_margin=-5.0)
+        review = replace(self.constants.review, below=3.5, above=4.0, sure_place=5.0)
+        return replace(
+            self,
+            lexicon=lexicon_of(self.lexicon[: len(FILES)], costs),
+            constants=replace(self.constants, review=review),
+            gate=Gate(),
+        )
 
     def run_first_pass(self, parsed: Parsed) -> Iterator[Gaps]:
         """The candidate gaps, a bounded number at a time, with their logits."""
