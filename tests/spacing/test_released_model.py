@@ -43,10 +43,10 @@ def named(lexicon, case):
 
 def test_it_scores_as_it_did(model, hebspace):
     rows = json.loads((RELEASED / "scores.json").read_bytes())
-    found = Fixer(model, threshold=0.3).edits_many(row["text"] for row in rows)
+    found = Fixer(model, threshold=0.05).edits_many(row["text"] for row in rows)
     for row, edits in zip(rows, found, strict=True):
         assert {str(e.offset): e.score for e in edits} == pytest.approx(row["scores"], abs=1e-4)
-    fixed = hebspace("fix", "--model", model, "--threshold", 0.3, stdin=rows[0]["text"].encode())
+    fixed = hebspace("fix", "--model", model, "--threshold", 0.05, stdin=rows[0]["text"].encode())
     assert len(fixed.stdout.decode()) == len(rows[0]["text"]) + len(rows[0]["scores"])
 
 
