@@ -73,8 +73,8 @@ def bundle(steps: Iterable[Step], work: Worker) -> Generator[Task[list[Result]],
     size = 0
     for step in steps:
         waiting.append(step)
-        size += step.batch.size if isinstance(step.batch, Batch) else SHARD_BYTES
-        if step.job.is_pipe or size >= BATCH_BYTES * 3 // 4:
+        size += (own := step.batch.size if isinstance(step.batch, Batch) else SHARD_BYTES)
+        if step.job.is_pipe or own >= BATCH_BYTES * 3 // 4 or size >= BATCH_BYTES * 3 // 2:
             yield partial(_do, waiting, work), size
             waiting, size = [], 0
     if waiting:

@@ -1,5 +1,7 @@
 """Writing a file so that, if it has its name, it is whole."""
 
+# pathlib costs more than the system calls, and these run for every shard.
+# ruff: noqa: PTH103, PTH105, PTH108, PTH116, PTH123
 import hashlib
 import os
 import shutil
@@ -10,7 +12,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
-from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.shards.files import access, hub_commits, storage
 from hebspace_cli.shards.files.access import EVERYONE, Readers
 from hebspace_cli.shards.files.failures import errors_named, scratch_errors
@@ -31,9 +32,10 @@ class Draft:
     def __init__(self, target: str | Path, readers: Readers = EVERYONE) -> None:
         self.target, self._readers = str(target), readers
         self.label = "standard output" if self.target == STANDARD else self.target
-        self.folder: Path | None = None  # where there is room for scratch files of its size
+        self.folder: str | None = None  # where there is room for scratch files of its size
+        self._renaming: tuple[str, str] | None = None  # a local draft, and the name it will get
         self._is_remote = is_url(self.target)
-        self._ending = ExitStack()  # closing it publishes; an error that it sees discards
+        self._ending = ExitStack()  # an error that it sees aborts an upload
         try:
             with self._errors():
                 self._file = self._ending.enter_context(self._open())
@@ -54,46 +56,49 @@ class Draft:
                 folder = self._ending.enter_context(tempfile.TemporaryDirectory(".hebspace"))
                 return Path(folder, "draft").open("wb", buffering=0)
             return tempfile.TemporaryFile(buffering=0)
-        final, replaced_mode = Path(self.target), None
-        if os.path.lexists(self.target):
-            if storage.is_stream(self.target):
-                return final.open("ab", buffering=0)
-            final = Path(storage.canonical(self.target))
+        final, replaced_mode = self.target, None
+        if os.path.lexists(final):
+            if storage.is_stream(final):
+                return open(final, "ab", buffering=0)
+            final = storage.canonical(final)
             with suppress(OSError):
-                replaced_mode = final.stat().st_mode
-        self.folder = final.parent
-        # Its lock is released after the rename; Windows renames no open file, and needs no lock.
-        lock = self._ending.enter_context(ExitStack())
-        draft = self._ending.enter_context(replacing(final, _prefix(final.name)))
+                replaced_mode = os.stat(final).st_mode
+        folder, name = os.path.split(final)
+        self.folder = folder or "."
+        # Random, so that two runs with one target never write into the same draft.
+        draft = f"{self.folder}/{_prefix(name)}-{os.urandom(4).hex()}.partial"
+        self._renaming = draft, final
         while True:
             try:
                 descriptor = access.create(draft, self._readers, replaced_mode)
             except FileNotFoundError:
-                self.folder.mkdir(parents=True, exist_ok=True)
+                os.makedirs(self.folder, exist_ok=True)
                 descriptor = access.create(draft, self._readers, replaced_mode)
             if sys.platform != "win32":
-                lock.callback(os.close, os.dup(descriptor))
                 with suppress(OSError):  # some network disks have no locks
                     _lock(descriptor, wait=True)
             if os.fstat(descriptor).st_nlink:
-                return os.fdopen(descriptor, "wb", buffering=0)
+                return open(descriptor, "wb", buffering=0)
             os.close(descriptor)  # another run swept it before it was locked
 
     def write(self, data: Any) -> None:
         # Unbuffered: a pipe gets each batch at once, and closing never waits for its reader.
-        rest = memoryview(data)
         with self._errors():
-            while len(rest):
-                rest = rest[os.write(self._file.fileno(), rest) :]
+            storage.write_all(self._file.fileno(), data)
 
     def publish(self) -> None:
         with errors_named(self.label):
-            if hub_commits.is_repository(self.target):
+            if self._renaming:
+                os.fsync(self._file.fileno())
+                # Windows renames no open file. Elsewhere, closing it first would drop its lock.
+                if sys.platform == "win32":
+                    self._file.close()
+                os.replace(*self._renaming)
+                self._renaming = None
+            elif hub_commits.is_repository(self.target):
                 hub_commits.upload(Path(self._file.name), self.target)
             elif self._is_remote:
                 self._upload()
-            elif self.folder:
-                os.fsync(self._file.fileno())
             self._ending.close()
 
     def _upload(self) -> None:
@@ -130,6 +135,9 @@ class Draft:
         """Harmless after `publish`."""
         with suppress(_Discarded, OSError), self._ending:
             raise _Discarded
+        if renaming := self._renaming:
+            with suppress(OSError):
+                os.unlink(renaming[0])
 
     def __enter__(self) -> Self:
         return self

@@ -3,7 +3,6 @@
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from hebspace_cli.errors import HebspaceError
 
@@ -32,25 +31,31 @@ def explain(name: str, error: Exception) -> HebspaceError:
     return HebspaceError(f"{name}: {cause}")
 
 
-@contextmanager
-def errors_named(name: str) -> Iterator[None]:
-    """Remote stores, codecs and Arrow each raise their own kinds, so this takes them all."""
-    try:
-        yield
-    except (BrokenPipeError, HebspaceError):
-        raise
-    except Exception as error:
-        raise explain(name, error) from error
+class errors_named:
+    """Remote stores, codecs and Arrow each raise their own kinds, so this takes them all.
+
+    A class, since every write passes through it, and a generator costs several times as much.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, BrokenPipeError | HebspaceError):
+            raise explain(self._name, error) from error
 
 
 @contextmanager
-def scratch_errors(folder: Path | None) -> Iterator[None]:
+def scratch_errors(folder: str | None) -> Iterator[None]:
     """Blames the folder of a scratch file, and not the shard. `None` is the temporary folder."""
     try:
         yield
     except OSError as error:
         if folder:
-            raise explain(str(folder), error) from error
+            raise explain(folder, error) from error
         import tempfile
 
         kind = DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else HebspaceError

@@ -1,6 +1,7 @@
 """What a file's name tells, without asking any store."""
 
 import re
+from functools import lru_cache
 
 STANDARD = "-"  # standard input or output
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -24,6 +25,7 @@ def join(folder: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name}"
 
 
+@lru_cache(1024)  # each stage asks about a shard's input and output
 def split_codec(name: str) -> tuple[str, str | None]:
     """`("a.jsonl", "gzip")` for `a.jsonl.gz`."""
     name = without_query(name)

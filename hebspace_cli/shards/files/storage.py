@@ -1,7 +1,7 @@
 """Files by name, on this machine or, through fsspec, behind a URL."""
 
 # pathlib costs more than the system calls, and these run for every shard.
-# ruff: noqa: PTH108, PTH114, PTH116, PTH123
+# ruff: noqa: PTH108, PTH114, PTH116
 import os
 import re
 import stat
@@ -161,8 +161,16 @@ def write_small(name: str, data: bytes, readers: Readers = EVERYONE) -> None:
         except FileExistsError:
             os.unlink(name)
             descriptor = access.create(name, readers)
-        with open(descriptor, "wb") as file:
-            file.write(data)
+        try:
+            write_all(descriptor, data)
+        finally:
+            os.close(descriptor)
+
+
+def write_all(descriptor: int, data: Any) -> None:
+    rest = memoryview(data)
+    while len(rest):
+        rest = rest[os.write(descriptor, rest) :]
 
 
 def limit_remote(url: str, readers: Readers) -> None:

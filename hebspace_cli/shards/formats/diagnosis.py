@@ -76,10 +76,10 @@ def refuse_windows_1255(head: bytes, is_json: bool) -> None:
 
 
 def refuse_array(head: bytes, is_json: bool) -> None:
-    start = content(head)
+    if not ARRAY_OF_OBJECTS.match(start := content(head)):
+        return
     # In JSONL, an array that ends on its own line may be one bad row among good ones.
-    one_row = is_json and start.partition(b"\n")[0].rstrip().endswith(b"]")
-    if ARRAY_OF_OBJECTS.match(start) and not one_row:
+    if not (is_json and start.partition(b"\n")[0].rstrip().endswith(b"]")):
         raise Unreadable(ARRAY_ADVICE)
 
 

@@ -42,16 +42,17 @@ class LineSource(StreamSource):
         # An escaped letter takes six bytes for two, so such batches are longer for the same text.
         bulk = 3 if first.isascii() and b"\\u05" in first else 1
         at_least = 1 if self.is_pipe else bulk * BATCH_BYTES
-        row = 1
+        row, block = 1, None
         try:
-            for block in lines.whole_lines(chain([first], chunks), at_least):
+            for following in lines.whole_lines(chain([first], chunks), at_least):
+                # Counted only now, since most small shards have no second block.
+                row, block = row + _lines_in(block), following
                 self._recognize(block, row)
                 extract = partial(self._extract, block, row, self._format == "jsonl")
                 yield Batch(extract, row, len(block) // bulk, self.bytes_read)
-                row += lines.count_lines(np.frombuffer(block, np.uint8))
         except lines.LineTooLong:
             raise Unreadable(
-                f"line {row} is longer than {MAX_RECORD_BYTES >> 20} MiB; "
+                f"line {row + _lines_in(block)} is longer than {MAX_RECORD_BYTES >> 20} MiB; "
                 "split it (for a JSON array, with `jq -c '.[]'`)"
             ) from None
 
@@ -102,6 +103,10 @@ class LineSource(StreamSource):
         if is_json and rows and missing and (every_field or not totals.fields):
             first = next((row for _, row in diagnosis.json_objects(self._head)), {})
             raise diagnosis.missing_fields(missing, list(diagnosis.text_paths(first)))
+
+
+def _lines_in(block: memoryview | None) -> int:
+    return lines.count_lines(np.frombuffer(block, np.uint8)) if block else 0
 
 
 def _refuse_json(block: bytes, first_row: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hebspace_cli.columns.spans import Find, batch_bounds, find_splices, merged
 from hebspace_cli.edits import Splices
-from hebspace_cli.shards.formats.parquet.encodings import PREFIX, Numbers, picked, spliced
+from hebspace_cli.shards.formats.parquet.encodings import PREFIX, Numbers, picked, run_of, spliced
 from hebspace_cli.text.batch import Bytes, Texts
 
 
@@ -69,5 +69,5 @@ class Dictionary:
 def _fixed_run(entries: Texts, first: int, last: int, splices: Splices) -> Bytes:
     start, end = entries.offsets[first], entries.offsets[last]
     own = slice(*np.searchsorted(splices.starts, [start, end]))
-    run = Texts(entries.data[start:end], entries.offsets[first : last + 1] - start)
-    return spliced(run, Splices(splices.starts[own] - start, splices.ends[own] - start)).data
+    moved = Splices(splices.starts[own] - start, splices.ends[own] - start)
+    return spliced(run_of(entries, first, last), moved).data

@@ -29,6 +29,7 @@ from hebspace_cli.shards.formats.parquet.thrift import Struct, packed, write_var
 from hebspace_cli.text.batch import Bytes, Ints, Texts
 
 PREFIX = 4  # the bytes of a value's length
+SHARED_BYTES = 8 << 20
 LEVELS = {"gzip": 6, "brotli": 5}  # Arrow's own, 9 and 8, take several times as long
 Numbers = NDArray[np.uint32]
 
@@ -160,7 +161,15 @@ def _find_values(data: Bytes, offsets: Ints) -> int:
 
 
 def picked(values: Texts, indices: Any) -> Texts:
+    # A run needs no copy, unless it would keep a large page alive.
+    if len(indices) and len(values.data) <= SHARED_BYTES and (np.diff(indices) == 1).all():
+        return run_of(values, int(indices[0]), int(indices[-1]) + 1)
     return take(values.data, values.offsets[indices], values.offsets[1:][indices])
+
+
+def run_of(values: Texts, first: int, last: int) -> Texts:
+    offsets = values.offsets[first : last + 1]
+    return Texts(values.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
 
 def spliced(values: Texts, splices: Splices) -> Texts:

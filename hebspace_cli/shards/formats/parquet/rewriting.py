@@ -4,7 +4,6 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -64,14 +63,15 @@ def new_page(page: Page, splices: Splices, column: Column, details: Struct) -> N
     levels = levels_bytes(page.repetitions, column.repetition)
     levels += levels_bytes(page.definitions, column.definition)
     slots, fixed = len(page.definitions), encodings.spliced(page.values, splices)
-    used, body = None, b""
+    used, raw_size = None, 0
     parts: Sequence[Any]
     if page.dictionary:
         parts = levels, page.indices.tobytes()
         located = page.dictionary.locate(page.values, page.indices, splices)
         used = page.dictionary, page.indices, located
     else:
-        body = b"".join([levels, fixed.data.data])
+        body = np.concatenate([np.frombuffer(levels, np.uint8), fixed.data]).data  # without the GIL
+        raw_size = len(body)
         parts = encodings.page_bytes(
             DATA_PAGE, body, slots, PLAIN, details[Details.CODEC], page.checked
         )
@@ -84,7 +84,7 @@ def new_page(page: Page, splices: Splices, column: Column, details: Struct) -> N
         max(page.width, 1),
         page.checked,
         (len(parts[0]), len(parts[1])),
-        len(body),
+        raw_size,
     )
     bounded = details.get(Details.STATISTICS, {}).keys() & {Statistics.MIN, Statistics.MAX}
     return NewPage(
@@ -95,7 +95,7 @@ def new_page(page: Page, splices: Splices, column: Column, details: Struct) -> N
 class TextChunks:
     """One text column's chunk in the row group at hand. It waits until the whole group is fixed."""
 
-    def __init__(self, folder: Path | None, find: Find) -> None:
+    def __init__(self, folder: str | None, find: Find) -> None:
         self._folder, self._find = folder, find
         self._spool = self._scratch()
         self._shapes: list[Shape] = []
@@ -104,7 +104,7 @@ class TextChunks:
         self._settled: tuple[Dictionary, Sequence[Any], int, Numbers | None] | None = None
 
     def _scratch(self) -> IO[bytes]:
-        return tempfile.SpooledTemporaryFile(HELD_BYTES, dir=self._folder and str(self._folder))
+        return tempfile.SpooledTemporaryFile(HELD_BYTES, dir=self._folder)
 
     def close(self) -> None:
         with suppress(OSError):  # a full disk has been reported already
