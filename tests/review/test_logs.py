@@ -194,3 +194,12 @@ def test_a_shard_that_the_last_release_finished_is_done_again(tmp_path):
     assert tree(tmp_path / "out") == {"a.jsonl": spaced(data)}
     assert len(tree(tmp_path / ".out.hebspace")) == 2  # replaced, not left beside the new ones
     assert "1 already finished" in fix(*command)
+
+
+@pytest.mark.parametrize(
+    "options", [["--stats=-"], ["--stats=a", "--edits=a"], ["-oa", "--report=a"]]
+)
+def test_a_log_needs_a_place_of_its_own(tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    source = write(tmp_path / "in.jsonl", line())
+    assert "give the log a file of its own" in fix(source, *options, ok=False)

@@ -464,11 +464,12 @@ def test_input_replaced_before_its_other_columns_are_copied(tmp_path, monkeypatc
     source, other = tmp_path / "in.parquet", tmp_path / "other.parquet"
     pq.write_table(pa.table({"id": [1], "text": [GLUED]}), source)
     pq.write_table(pa.table({"id": [2], "text": [CLEAN]}), other)
-    load = Fixer.load
+    load, earlier = Fixer.load, set(threading.enumerate())
 
     def replace_once_read(fixer):
         monkeypatch.undo()
-        next(t for t in threading.enumerate() if t.name == "hebspace-reader").join()
+        for thread in set(threading.enumerate()) - earlier:
+            thread.join()  # the reader, which ends with the file
         other.replace(source)
         return load(fixer)
 

@@ -1,5 +1,6 @@
 """HTTP inputs and Hugging Face outputs, against servers on this machine."""
 
+import contextlib
 import hashlib
 import io
 import json
@@ -29,7 +30,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # a client may hang up early
+                self.wfile.write(body)
 
 
 @contextmanager

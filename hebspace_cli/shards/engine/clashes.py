@@ -13,6 +13,8 @@ from hebspace_cli.shards.files.globs import Glob
 from hebspace_cli.shards.files.names import STANDARD, is_url, is_web, join
 from hebspace_cli.shards.formats.registry import FORMATS
 
+LOG = "a log"
+
 
 def refuse_clashes(
     plan: Plan, logs: Sequence[str], also_read: Iterable[str | Path | None] = ()
@@ -28,7 +30,7 @@ def refuse_clashes(
     # Shards that go to standard output take turns there.
     outputs = [(s.target, s.label) for s in plan.shards if s.target and s.target != STANDARD]
     outputs += [(file.target, file.source) for file in plan.side_files]
-    outputs = [*(outputs or [(STANDARD, "the results")]), *((log, "a log") for log in logs)]
+    outputs = [*(outputs or [(STANDARD, "the results")]), *((log, LOG) for log in logs)]
     first = plan.shards[0]
     if first.format and FORMATS[first.format].binary and first.target == STANDARD and os.isatty(1):
         raise HebspaceError(f"{first.format} is not written to a terminal; give -o FILE, or --diff")
@@ -47,9 +49,10 @@ def refuse_clashes(
         if (file or path) in inputs and (file or path) != STANDARD:
             raise HebspaceError(f"{label}: this is also an input; write to another place")
         if path in writers:
+            way_out = "give their common folder or a quoted glob as input, or separate outputs"
             raise HebspaceError(
                 f"{label}: both {writers[path]} and {writer} would be written here; "
-                "give their common folder or a quoted glob as input, or separate outputs"
+                + ("give the log a file of its own" if writer == LOG else way_out)
             )
         writers[path] = writer
         for given, root, glob in searches:
