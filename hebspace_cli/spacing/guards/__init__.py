@@ -18,7 +18,7 @@ from hebspace_cli.spacing.guards import (
     tables,
 )
 from hebspace_cli.spacing.guards.custom import Patterns
-from hebspace_cli.spacing.guards.guard import ENCODING, Guard, covered
+from hebspace_cli.spacing.guards.guard import ENCODING, TEXT, Guard, covered
 from hebspace_cli.text.batch import Flags
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
@@ -43,6 +43,8 @@ def _clue_table() -> survey.Clues:
 
 
 CLUE_TABLE = _clue_table()
+INDENTED = sum(guard.indented << bit for bit, (_, guard) in enumerate(CLUES[TEXT]))
+LONG_REGION = 1000
 
 
 @lru_cache(4096)
@@ -72,6 +74,7 @@ class Guards:
             places,
             words,
             CLUE_TABLE,
+            INDENTED,
             forbidden,
             sketch,
             jobs,
@@ -80,8 +83,13 @@ class Guards:
         view = sketch.data
         for scope, first, last, found in jobs[:count].tolist():
             region = view[first:last].tobytes()
+            reach = last - first
+            if reach > LONG_REGION:  # a scraped page's scripts often follow its last edit
+                reach = int(places[places.searchsorted(last, "right") - 1]) - first
             for guard in _woken(scope, found):
                 for start, end in guard.spans(region):
+                    if start > reach:
+                        break
                     if start < end:
                         bounds += (
                             2 * (first + start) + 1 - guard.edges,

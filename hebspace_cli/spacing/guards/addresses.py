@@ -4,7 +4,7 @@ from hebspace_cli.spacing.guards.guard import LATIN, TOKEN, WORD, Guard, runs_wi
 
 # Not the markup that may surround an address, nor a bracket that ends a clause.
 UNMARKED = r'(?:[^\s<>"\[\]{}|`„:)]|\)(?![,.;!?]++[א-ת]))'
-HEBREW_DOMAINS = "ישראל|קום|נט|אורג|אינפו|איל|גוב|קו(?=[.]אי)|טיוי"
+HEBREW_DOMAINS = "ישראל|קום|נט|אורג|אינפו|איל|גוב|קו(?=[.]אי)|טיוי|(?:איי|אי)(?=[.](?:איי|או))"
 
 GUARDS = (
     Guard(
@@ -33,7 +33,7 @@ GUARDS = (
         "דוח.סופי.pdf",
         TOKEN,
         ((WORD + ")'׳", ".", LATIN),),
-        rf"(?P<span>{UNMARKED}+\.(?![A-Z][a-z])[A-Za-z][A-Za-z0-9]{{0,7}}\b(?!://)"
+        rf"(?P<span>{UNMARKED}+\.(?!(?!(?:Com|Net|Org|Co)\b)[A-Z][a-z])[A-Za-z][A-Za-z0-9]{{0,7}}\b(?!://)"
         rf"(?:[/?#:]{UNMARKED}*)*)"
         rf"|{UNMARKED}++",
     ),

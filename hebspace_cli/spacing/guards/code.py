@@ -25,13 +25,17 @@ NAME = r"[A-Za-zא-ת_$][\wא-ת.]*+"
 KEYWORDS = (
     "def|class|return|yield|import|from|const|let|var|function|if|elif|else|for|while|print|echo"
     "|printf|assert|raise|throw|case|public|private|export|set|SELECT|INSERT|UPDATE|DELETE|CREATE"
-    "|ALTER|FROM|WHERE|ORDER BY|GROUP BY|VALUES|JOIN|SET|AND|OR|select|where"
+    "|lambda|ALTER|FROM|WHERE|ORDER BY|GROUP BY|VALUES|JOIN|SET|AND|OR|select|where"
 )
 STATEMENT = (
-    rf"\s*+(?:(?:{KEYWORDS})[ (]|\$ |>>> |{NAME}(?:\[[^\[\]]*+\])? *+[-+*/:]?= *+\S"
+    rf"\s*+(?:(?:{KEYWORDS})[ (]|={NAME}\(|[a-z-]++:[^ ]*; *+\Z|\$ |>>> "
+    rf"|{NAME}(?:\[[^\[\]]*+\])? *+[-+*/:]?= *+\S"
     rf"|{NAME}\((?:[^ ]|(?<=,) )*\)[;:]? *+\Z)"
 )
-OPERATOR = r"""=(?<=[^=][=!+]=)=? ?[\wא-ת("]|=>|&&|\) *+\{|\)(?<=[\w"]\)); *+\Z"""
+OPERATOR = (
+    r"""[=&)](?:(?<=[^=][=!+]=)=? ?[\wא-ת("]|(?<==)>|(?<=&)&"""
+    r"""|(?<=\)) *+\{|(?<=[\w"]\)); *+\Z)"""
+)
 # A comment, or strings and little else.
 NO_PROSE = (
     rf"[ \t]*+(?:/[/*].{{0,300}}\Z"
@@ -55,7 +59,8 @@ def _code_line(line: bytes) -> Iterator[Span]:
 def _braces(sketch: bytes) -> Iterator[Span]:
     """Nested pairs, less the braces of a wiki table and those inside JSON's strings."""
     marks = r"""\{|\}|"(?<=[{\[,:\s]")(?:[^"\\\n]|\\.)*+"(?=\s*+[,:\]}])"""
-    opened = []
+    opened: list[int] = []
+    inner: list[Span] = []  # pairs inside a brace that may never close
     for mark in compiled(marks).finditer(sketch):
         at = mark.start()
         if mark[0] == b"{":
@@ -64,12 +69,16 @@ def _braces(sketch: bytes) -> Iterator[Span]:
         elif mark[0] == b"}" and opened:
             ends_table = sketch[at - 2 : at] == b"\n|" and sketch[at + 1 : at + 2] != b"}"
             if not ends_table:
-                yield opened.pop(), at + 1
+                inner.append((opened.pop(), at + 1))
+                if not opened:
+                    yield inner[-1]
+                    inner.clear()
     end = 0
     for at in opened:  # cut short
         if at >= end and sketch[at + 1 : at + 2] in (b"{", b'"', b"'"):
             end = sketch.find(b"\n", at) % (len(sketch) + 1)
-            yield at, end
+            inner.append((at, end))
+    yield from sorted(inner)
 
 
 GUARDS = (
@@ -83,7 +92,7 @@ GUARDS = (
     ),
     Guard(
         "string",
-        "A quoted string that is assigned, passed or listed",
+        "A quoted string that is assigned, passed, listed or given to a command's option",
         "הביטוי x = 'שלום,עולם ומלואו' שומר את הטקסט",
         LINE,
         (
@@ -92,20 +101,23 @@ GUARDS = (
             ("[", DIGITS + "[({-tfnTFN"),
             (LATIN, "(", QUOTES),
             (QUOTES, ",:;", QUOTES),
+            (LATIN, " ", QUOTES),
         ),
-        r"""[=\[("'](?:(?:(?<==)>?|(?<=\w\()) *+"""
+        rf"""[=\[("'-](?:(?<=[\s-]-)[A-Za-z][A-Za-z-]{{0,30}}+ {STRING}"""
+        r"|(?:(?<==)>?|(?<=\w\()) *+"
         rf"(?:{VALUE} *+[,:+] *+)*+(?:[rbfu]{{0,2}}{STRING})?|(?<=\[){ITEMS}"
         r"""|(?<![א-ת\\].)(?:(?<=")(?:[^"\\]|\\.)*+"|(?<=')(?:[^'\\]|\\.)*+')"""
         rf"(?:[,:;]{STRING})++)",
     ),
     Guard(
         "long-string",
-        "A string or a list that may run over several lines",
+        "A string, a list or a query that may run over several lines",
         'x = """\nשלום,עולם ומלואו\n"""',
         TEXT,
-        (('"', '"', '"'), ("”", "'", "\n "), ("[", "\n "), ("= (", "`")),
-        r'["”=(\[](?:(?<=")""(?:[^"]++|"(?!""))*+"""|(?<=”)\' ?\n(?:[^”]++|”(?!\'))*+”\''
+        (('"', '"', '"'), ("”", "'", "\n "), ("[", "\n "), ("= (", "`"), ("C", "T", "\n ")),
+        r'["”=(\[S](?:(?<=")""(?:[^"]++|"(?!""))*+"""|(?<=”)\' ?\n(?:[^”]++|”(?!\'))*+”\''
         r"|(?<=[=(]) ?`[^`]*+`(?=[;),])"
+        r"|(?<=S)ELECT\s(?s:(?!SELECT|\n\n).){1,1000}?\sFROM\s++\S++"
         rf"|(?<=\[) *+\n{ITEMS})",
     ),
     Guard(
@@ -128,17 +140,17 @@ GUARDS = (
         "The arguments of a function with a Latin name, and a query within a sentence",
         "הפונקציה f(מרחק,זמן) מחזירה את המהירות",
         LINE,
-        ((LATIN + "_", "("), ("Cc", "Tt", " ")),
+        ((LATIN + "_", "("), ("c", "t", " ")),
         r"\((?<=[A-Za-z_]\()(?:[^()\n]++|\([^()\n]*+\))*+\)"
-        r"|SELECT (?:(?!SELECT).){1,300}? FROM \S++|select (?:(?!select).){1,300}? from \S++",
+        r"|select (?:(?!select).){1,300}? from \S++",
     ),
     Guard(
         "identifier",
-        "A name with an underscore",
+        "A name with an underscore, or an attribute of `self` or `this`",
         "דוח_שנתי2020",
         TOKEN,
-        ((WORD, "_", WORD),),
-        runs_with(r"[\wא-ת.]", r"[A-Za-z0-9א-ת]_++[\wא-ת]"),
+        ((WORD, "_", WORD), ("li", "fs", ".")),
+        runs_with(r"[\wא-ת.]", r"[A-Za-z0-9א-ת]_++[\wא-ת]|\b(?:self|this)\.(?=[א-ת])"),
     ),
     Guard(
         "assignment",
@@ -154,7 +166,10 @@ GUARDS = (
         "התבנית (?:שלום|היי) מוצאת ברכות",
         TOKEN,
         (("(", "?."), ("^", "(["), ("$",), ("א", "-", "ת"), (".", "*+", "?)"), (HEBREW, "|")),
-        runs_with(r"\S", r"\(\?[:=!<P]|\^[(\[]|[)\]*+]\$|\[א-ת|\(\.[*+]|\.[*+][?)]|\([א-ת]++\|"),
+        runs_with(
+            r"\S",
+            r"\(\?[:=!<P]|\^[(\[]|[)\]*+]\$|\[א-ת|\(\.[*+]|\.[*+][?)]|\([א-ת]++\||\A/?\^\S*\$",
+        ),
     ),
     Guard(
         "math",

@@ -7,26 +7,32 @@ from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
 from hebspace_cli.spacing.guards.guard import LINE, Guard, Span
-from hebspace_cli.spacing.marks import NEVER_LAST
+from hebspace_cli.spacing.marks import NEVER_LAST, STOPS, is_scrambled
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Key, extend
 from hebspace_cli.text.parsed import Parsed
-from hebspace_cli.text.symbols import FINALS, GERESH, QUOTE, SPACE, among, is_letter
+from hebspace_cli.text.symbols import COMMA, FINALS, GERESH, QUOTE, SPACE, Symbols, among, is_letter
 from hebspace_cli.text.words import Indexes, Words
 
 GUARDS = (
     Guard("reversed", "Hebrew in visual order", "הבר הדות,בוט רקוב"),
     Guard(
+        "stray-mark",
+        "A mark set before its word, on a page where marks start lines too",
+        "נזק שנגרם עקב ביקוע ,גרעיני\n.או עקב קרינה",
+    ),
+    Guard(
         "line-start-mark",
         "A mark at the start of a line, which is markup or a sentence's end in visual order",
         "?מה קורה כאן",
         LINE,
-        (("\n", ".,!?:;)]-\"'*#> \t"), (">}", ".,!?:;")),
-        r"""\A(?:[-–"'*#> \t]++|<[A-Za-z][^<>\n]*+>|\{\\[^{}\n]*+\})*+[.,!?:;)\]…]++[^ \t]""",
+        (("\n", ".,!?:;)]-\"'*#> \t(·"), (">}", ".,!?:;")),
+        r"""\A(?:[-–"'*#>( \t]++|· ++|<[A-Za-z][^<>\n]*+>|\{\\[^{}\n]*+\})*+[.,!?:;)\]…]++[^ \t]""",
     ),
 )
 
 NEARBY = 20  # words on each side that tell the direction
+NEXT_ITEM = 50
 SURE, LEAST = 12.0, 3.0  # nats
 COMMON_COST, MOST_PER_WORD, PER_SHAPE = 9.0, 6.0, 2.5
 
@@ -47,6 +53,19 @@ def _flag_texts(codes: Bytes, edges: Indexes, words: Words, flags: Flags) -> Non
             lean += _shape(codes, int64(words.starts[word]), int64(words.ends[word]))
             word += 1
         flags[row] = lean < -1
+
+
+@helper
+def is_stray_mark(symbols: Symbols, place: int, start: int, end: int) -> bool:
+    """Whether a stop may be the end of the word that it leads. In a list, commas are in place."""
+    codes, mark = symbols.codes, place - 1
+    if not (among(codes[mark], STOPS) and codes[mark - 1] == SPACE and codes[place] != SPACE):
+        return False
+    if codes[mark] == COMMA:
+        for at in range(max(start, mark - NEXT_ITEM), min(end, mark + NEXT_ITEM)):
+            if codes[at] == COMMA and at != mark and is_letter(codes[at + 1]):
+                return False
+    return is_scrambled(symbols, mark, np.bool_(False))
 
 
 @helper

@@ -38,9 +38,11 @@ class Guard:
     example: str
     scope: int = TOKEN
     clues: tuple[Clue, ...] = ()
-    # A pattern protects its match or, if it has one, its group `span`.
+    # A pattern protects its match or, if it has one, its group `span`. A function gives its
+    # spans in order of their starts.
     finds: str | Callable[[bytes], Iterable[Span]] | None = None
     edges: bool = False  # whether no space may touch the span either
+    indented: bool = False  # whether it protects only lines that start with a blank
 
     @cached_property
     def spans(self) -> Callable[[bytes], Iterable[Span]]:
@@ -48,7 +50,7 @@ class Guard:
             assert self.finds
             return self.finds
         search, group = compiled(self.finds).finditer, "span" if "<span>" in self.finds else 0
-        return lambda sketch: [match.span(group) for match in search(sketch)]
+        return lambda sketch: (match.span(group) for match in search(sketch))
 
 
 @cache

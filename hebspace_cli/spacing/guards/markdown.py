@@ -58,17 +58,18 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
                     yield line.span()
 
 
-def _references(sketch: bytes) -> Iterator[Span]:
+def _references(sketch: bytes) -> list[Span]:
     """Each definition of a link, and each use of its label."""
     definition = rf"""^[ >]*+({LABEL}):[ \t]*+\n?[ \t]*+(?:<.*>|\S++)(?:\s++["'(].*["')])? *$"""
-    labels = set()
+    labels, spans = set(), []
     for match in compiled(definition).finditer(sketch):
         if not match[1].startswith(b"[^"):  # a footnote's text is prose
             labels.add(b" ".join(match[1].lower().split()))
-            yield match.span()
+            spans.append(match.span())
     for match in compiled(LABEL).finditer(sketch) if labels else ():
         if b" ".join(match[0].lower().split()) in labels:
-            yield match.span()
+            spans.append(match.span())
+    return sorted(spans)
 
 
 GUARDS = (
@@ -88,8 +89,9 @@ GUARDS = (
         "A block indented by four spaces or a tab, after a blank line",
         "למשל:\n\n    שלום,עולם",
         TEXT,
-        (("\n", "\t"), (" ", " ", " \t")),
+        (("\n", "\t"), ("\n", " ", " \t")),
         _indented_blocks,
+        indented=True,
     ),
     Guard(
         "front-matter",
@@ -106,7 +108,7 @@ GUARDS = (
         LINE,
         (("]", "(["), ("!", "["), ("[", "^")),
         r"""\]\((?:(?:<[^<>\n]*+>|[^\s()]*+)(?: ++(?:"[^"\n]*+"|'[^'\n]*+'))? *+\)"""
-        r"""|(?:[^()\n]++|\([^()\n]*+\))*+\)|[^\s\]]*+)"""
+        r"""|(?:[^()\n]++|\([^()\n]*+\))*+\)|[^\s\]]*+)\[?"""
         rf"|\]\[[^\[\]\n]*+(?=\])|!(?=\[).|\[\^[^\[\]\n]*+\]:?.?|{LABEL}\[\]",
     ),
     Guard(

@@ -21,8 +21,8 @@ CODE_ELEMENTS = (
     "|nowiki|syntaxhighlight|source(?= lang)|gallery|imagemap|timeline|score|chem|templatedata"
 )
 NAMESPACES = (
-    "קטגוריה|תבנית|קובץ|תמונה|מדיה|משתמש|משתמשת|שיחה|פורטל|עזרה|מיוחד|טיוטה|יחידה|ביאור|קטע|ויקי[א-ת]{0,6}"
-    "|Category|File|Image|Template|User"
+    "קטגוריה|תבנית|קובץ|תמונה|מדיה|משתמש|משתמשת|שיחה|פורטל|עזרה|מיוחד|טיוטה|יחידה|ביאור|קטע"
+    "|מודול|ויקי[א-ת]{0,6}|Category|File|Image|Template|User"
 )
 
 
@@ -76,7 +76,7 @@ GUARDS = (
         "A page's name after its namespace",
         "קטגוריה:סופרים ישראלים",
         TOKEN,
-        (("התץשלדרטןףעeyr", ":", WORD),),
+        (("התץשלדרטןףעיeyr", ":", WORD + "\"'("),),
         rf"(?<![\wא-ת])[והבלמש]{{0,2}}(?:{NAMESPACES}):[^\s,.|\[\]<>]++",
     ),
     Guard(
@@ -120,9 +120,10 @@ GUARDS = (
         "A format field or variable, such as `%(name)s`, `%s` or `$name`, and its edges",
         "נותרו $countימים",
         TOKEN,
-        (("%", LOWER + DIGITS + HEBREW + "(@"), ("$", WORD)),
-        r"%(?<!\d%)(?:\([^()%]*+\)|\d\$)?[\d.]{0,4}[sdifr@]|%(?<!\d%)[\wא-ת]++%"
-        r"|\$(?<!\d\$)[A-Za-zא-ת_][\wא-ת]*+",
+        (("%", LOWER + DIGITS + HEBREW + "(@"), ("$", WORD + "("), ("*", "|")),
+        r"%(?<!\d%)(?:\([^()%]*+\)|\d\$)?[\d.]{0,4}[lhz]{0,2}[sdiufrx@]"
+        r"|%(?<!\d%)[\wא-ת][\wא-ת.]*+%|%(?<![\d%]%)[1-9](?=[א-ת])|\*\|[^|]++\|\*"
+        r"|\$(?<!\d\$)(?:[A-Za-zא-ת_][\wא-ת]*+|\([^()]*+\))",
         edges=True,
     ),
     Guard(
@@ -130,7 +131,7 @@ GUARDS = (
         "An emoji's name between colons, and its edges",
         "איזה יופי :חיוך: תודה",
         TOKEN,
-        ((":", LOWER + "+-"), (WORD, ":", " \n\t:.,!?)")),
+        ((":", LOWER + "+-"), ("\n<(", ":", HEBREW), (WORD, ":", " \n\t:.,!?)")),
         r":(?:(?![\d-]++:)[a-z0-9_+-]++|-1|(?<![\wא-ת]:)[\wא-ת-]++|[\wא-ת-]++(?=:(?![\wא-ת\"]))):(?!//)",
         edges=True,
     ),

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
 from hebspace_cli.spacing.guards.citations import in_verse
-from hebspace_cli.spacing.guards.direction import reads_backwards
+from hebspace_cli.spacing.guards.direction import is_stray_mark, reads_backwards
 from hebspace_cli.spacing.guards.guard import ENCODING, LINE, TEXT, TOKEN, Guard
 from hebspace_cli.spacing.guards.tables import table_at
 from hebspace_cli.spacing.marks import LINE_ENDS, run_end, run_start
@@ -19,6 +19,7 @@ from hebspace_cli.text.symbols import (
     NEWLINE,
     PLAIN_FORMS,
     QUOTE,
+    SPACE,
     SYMBOL_OF,
     SYMBOLS,
     Symbols,
@@ -37,6 +38,7 @@ GUARDS = (
 BACKTICK, APOSTROPHE, RETURN, LINE_FEED, BLANK, PAIR = b"`'\r\n \xff"
 LESS, BRACE, DOLLAR, TILDE, QUOTE_MARK, BACKSLASH, TAB, SLASH, EQUALS, AMPERSAND = b'<{$~"\\\t/=&'
 SQUARE, END_SQUARE, ROUND, END_ROUND, COLON, COMMA, SEMICOLON, PLUS, MINUS = b"[]():,;+-"
+CAPITAL_C, CAPITAL_T, SMALL_C, SMALL_T = b"CTct"
 HEBREW_LEAD = "א".encode()[0]
 TWO_BACKTICKS, TWO_APOSTROPHES = "„”".encode(ENCODING)
 
@@ -65,13 +67,18 @@ def survey(
     places: Indexes,
     beside: Indexes,
     clues: Clues,
+    indented: int,
     forbidden: Flags,
     sketch: Bytes,
     jobs: Ints,
 ) -> int:
-    """Fill `jobs` with rows of a scope, its start and end, and the clues found in it."""
+    """Fill `jobs` with rows of a scope, its start and end, and the clues found in it.
+
+    A text's `indented` clues count only once one of its edits is on an indented line.
+    """
     codes, positions, edges, data = symbols
     count = row = text_start = text_end = line_start = line_end = token_end = table_end = int64(0)
+    text_job = held = int64(0)
     in_table = False
     for index in range(len(places)):
         place, word = int64(places[index]), int64(beside[index])
@@ -80,14 +87,19 @@ def survey(
             while edges[row + 1] < place:
                 row += 1
             text_start, text_end = int64(edges[row]) + 1, int64(edges[row + 1])
+            text_job, held = count, int64(0)
             if _text_may_have_clue(data, int64(positions[text_start]), int64(positions[text_end])):
                 count = _add_job(
                     symbols, clues, int64(TEXT), text_start, text_end, sketch, jobs, count
                 )
+                held = jobs[text_job, 3] & indented
+                jobs[text_job, 3] ^= held
         word += words.starts[word] < text_start  # a mark may come before its text's first word
         if new_line:
             line_start = run_start(codes, place, ~LINE_ENDS)
             line_end = run_end(codes, place, ~LINE_ENDS)
+            if held and codes[line_start] == SPACE:
+                jobs[text_job, 3] |= held
             if place > table_end:
                 in_table, table_end = table_at(symbols, line_start, line_end)
             if _line_may_have_clue(data, int64(positions[line_start]), int64(positions[line_end])):
@@ -103,6 +115,7 @@ def survey(
             or positions[place] == positions[place - 1]  # a ligature
             or _in_letter_run(codes, place)
             or in_verse(codes, words, word, place)
+            or is_stray_mark(symbols, place, line_start, line_end)
             or reads_backwards(lexicon, codes, words, word, line, text)
         )
     return count
@@ -131,6 +144,7 @@ def _text_may_have_clue(data: Bytes, start: int, end: int) -> bool:
         found |= (this == BACKSLASH) | (this == LINE_FEED) & ((then == BLANK) | (then == TAB))
         found |= (this == SQUARE) & ((then == SLASH) | (then < BLANK))
         found |= (this == END_SQUARE) & (then == COLON)
+        found |= (this == CAPITAL_C) & (then == CAPITAL_T)  # the end of SELECT
         found |= ((this == COMMA) | (this == SEMICOLON)) & (then == QUOTE_MARK)
         tight = data[np.uint64(at + 2)] != BLANK
         found |= (this == QUOTE_MARK) & ((then == COMMA) | (then == SEMICOLON)) & tight
@@ -146,7 +160,8 @@ def _line_may_have_clue(data: Bytes, start: int, end: int) -> bool:
         this, then = data[np.uint64(at)], data[np.uint64(at + 1)]
         found |= (this == SQUARE) | (this == END_SQUARE) | (this == EQUALS) | (then == BRACE)
         found |= (this > 0x40) & (this < BRACE) & (then == ROUND)  # after a Latin letter
-        found |= (this | 0x20 == 0x63) & (then | 0x20 == 0x74)  # the end of SELECT
+        found |= (this == SMALL_C) & (then == SMALL_T)  # the end of select
+        found |= (this == MINUS) & (then > 0x40) & (then < BRACE)  # an option
         found |= (this == AMPERSAND) & (then == AMPERSAND)
         found |= ((this == COMMA) | (this == COLON) | (this == SEMICOLON)) & (
             (then == QUOTE_MARK) | (then == APOSTROPHE)

@@ -1,13 +1,12 @@
 """Rows of values that commas or semicolons separate."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.guards.guard import TEXT, WORD, Guard, Span, compiled
 from hebspace_cli.spacing.marks import LINE_ENDS, STOPS, byte_at, run_end, run_start
 from hebspace_cli.text.symbols import (
+    COLON,
     COMMA,
     DIGIT,
     EDGE,
@@ -21,20 +20,23 @@ from hebspace_cli.text.symbols import (
 )
 
 
-def _multiline_tables(sketch: bytes) -> Iterator[Span]:
+def _multiline_tables(sketch: bytes) -> list[Span]:
     """Tables with a line break in a quoted cell, whose lines are not their rows."""
-    for delimiter in ",;":
+    spans = []
+    broken_cell = compiled(r'"(?<![^,;\n]")(?:[^"\n]++|"")*+\n').search(sketch)
+    for delimiter in ",;" if broken_cell else "":
         cell = rf'(?:"(?:[^"\n]++|""|(\n))*+"|[^"\n{delimiter}]*+)'
         row = rf"{cell}(?:{delimiter}(?! .){cell})++"
         for table in compiled(rf"\n{row}(?: ?\n{row})*+").finditer(b"\n" + sketch):
             if table.lastindex:
-                yield table.start(), table.end() - 1
+                spans.append((table.start(), table.end() - 1))
+    return sorted(spans)
 
 
 GUARDS = (
     Guard(
         "table",
-        "Lines with equally many commas or semicolons and no space beside any, "
+        "Lines with equally many commas, semicolons or colons and no space beside any, "
         "or one such line of short cells",
         "שם,עיר\nדנה כהן,תל אביב",
     ),
@@ -57,11 +59,13 @@ MARKUP, RETURN = tuple(b"<>[|*="), ord("\r")
 @helper
 def table_at(symbols: Symbols, start: int, end: int) -> tuple[bool, int]:
     """Whether a line is a table's row, and the end of the lines that share the answer."""
-    codes, delimiter = symbols.codes, int64(COMMA)
-    count, signs = _row(symbols, start, end, delimiter)
-    semicolons, other_signs = _row(symbols, start, end, int64(SEMICOLON))
-    if semicolons >= max(count, 1):
-        delimiter, count, signs = int64(SEMICOLON), semicolons, other_signs
+    codes = symbols.codes
+    delimiter = count = signs = int64(0)
+    for mark in (COMMA, COLON, SEMICOLON):
+        marks, shows = _row(symbols, start, end, int64(mark))
+        # One colon to a line is a form or a dialogue, and colons beside commas are times.
+        if marks >= max(count, 1) and (mark != COLON or (marks > 1 and count == 0)):
+            delimiter, count, signs = int64(mark), marks, shows
     if count == 0:
         return False, end
     rows, seen, header, last = 1, signs, signs, end
@@ -81,6 +85,8 @@ def table_at(symbols: Symbols, start: int, end: int) -> tuple[bool, int]:
         header = shown if step < 0 else header
     if not seen & PARTS_WORDS:
         return False, last
+    if delimiter == COLON:  # chat logs have a time and a name on each line
+        return rows > 1 and header & signs & SHORT_CELLS != 0 and not header & DATA_CELL, last
     if rows > 1:
         # Lines of prose often have one glued comma each, so two columns need a short first row.
         return (seen & DATA_CELL | (seen if count > 1 else header) & SHORT_CELLS) != 0, last
@@ -99,7 +105,7 @@ def _row(symbols: Symbols, start: int, end: int, delimiter: int) -> tuple[int, i
     if not present:
         return int64(0), int64(0)
     count = signs = spaces = most_spaces = longest = 0
-    at = cell = start
+    at = cell = run_end(codes, start, 1 << SPACE)
     plain = True
     while at <= end:
         code = codes[at]

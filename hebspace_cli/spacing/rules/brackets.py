@@ -4,7 +4,7 @@ from hebspace_cli.lexicon.lattice import LONGEST_PIECE
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.kernels import helper, int64
-from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS, STOPS
+from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS, STOPS, byte_at
 from hebspace_cli.spacing.rules.numbers import WORD_COST
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import PREFIX_SET, is_prefix, is_suffix
@@ -15,9 +15,11 @@ from hebspace_cli.text.symbols import (
     CLOSE,
     FINALS,
     HYPHEN,
+    LATIN,
     OPEN,
     QUOTE,
     SPACE,
+    Symbols,
     among,
     is_letter,
 )
@@ -41,6 +43,7 @@ QUOTATION = rule(
     'הסרט "מסע הביתה" יוקרן',
 )
 
+END_SQUARE = ord("]")
 LONGEST_QUOTATION = 200
 LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י), הגדרה[1]
 
@@ -59,18 +62,33 @@ def opens_remark(codes: Bytes, bracket: int) -> bool:
 
 
 @helper
-def closes_remark(codes: Bytes, bracket: int) -> bool:
+def closes_remark(symbols: Symbols, bracket: int) -> bool:
     """Whether a bracket ends a remark, rather than optional letters or a mirrored opening."""
-    at = bracket - 1
+    codes, at = symbols.codes, bracket - 1
+    if codes[at] == LATIN and codes[at - 1] == OPEN and not among(codes[at - 2], BLANKS):
+        return False  # a messenger's emoticon: <(F)
+    if _is_mirrored(codes, bracket):
+        return False
     while at >= bracket - LONGEST_INSERT and is_letter(codes[at]):
         at -= 1
     if codes[at] == OPEN:
         lone = at == bracket - 2 and not is_letter(codes[at - 1])
         return lone and not is_prefix(codes, at + 1, bracket)
     if codes[at] == SPACE and is_letter(codes[at - 1]) and at == bracket - 2:
-        return not is_prefix(codes, at + 1, bracket)  # a gloss that ends in one: (אחר ה)דעת
+        # A gloss may end in a prefix, and an editor's restoration within a word: (אחר ה)דעת
+        return not (is_prefix(codes, at + 1, bracket) or byte_at(symbols, bracket) == END_SQUARE)
     inner = bracket - 1 - among(codes[bracket - 1], STOPS | 1 << QUOTE)
     return not among(codes[inner], BLANKS | 1 << OPEN | 1 << HYPHEN)
+
+
+@helper
+def _is_mirrored(codes: Bytes, bracket: int) -> bool:
+    """Whether the line's next bracket is an opening one that leans back, as closing ones do."""
+    for at in range(bracket + 1, bracket + LONGEST_QUOTATION):
+        if among(codes[at], LINE_ENDS | 1 << OPEN | 1 << CLOSE):
+            leans = not among(codes[at - 1], BLANKS) and among(codes[at + 1], BLANKS | STOPS)
+            return codes[at] == OPEN and leans
+    return False
 
 
 @helper

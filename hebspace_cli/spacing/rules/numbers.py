@@ -1,13 +1,24 @@
 """A Hebrew word that touches a number or a Latin word. The lexicon tells words from affixes."""
 
+from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon, cost_of, pair_count
 from hebspace_cli.runtime.kernels import helper, inline, int64
-from hebspace_cli.spacing.marks import byte_at
+from hebspace_cli.spacing.marks import byte_at, run_end
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import key_of, keys_of, listed
-from hebspace_cli.text.symbols import BLANKS, DIGIT, HYPHEN, LATIN, SPACE, Symbols, among, is_letter
+from hebspace_cli.text.symbols import (
+    BLANKS,
+    DIGIT,
+    HYPHEN,
+    LATIN,
+    SIGN,
+    SPACE,
+    Symbols,
+    among,
+    is_letter,
+)
 from hebspace_cli.text.words import mark_key
 
 AFTER_NUMBER = rule("after-number", "Between a number and a word", "כבר 200שנה", "כבר 200 שנה")
@@ -23,6 +34,8 @@ PRONOUNS = keys_of("כן הם הן")  # endings that are also common words
 # The highest cost, in nats, at which letters beside a digit or a Latin letter count as a word.
 WORD_COST, TWO_LETTER_COST, PREFIX_LIKE_COST = 17.0, 10.5, 5.0
 EVERYDAY_COST = 7.5
+# The log count of a word before a number, plus its cost: this rises with the share of such uses.
+NUMBERED = 14.0
 
 
 @helper
@@ -40,12 +53,16 @@ def stands_alone(codes: Bytes, start: int, end: int, entry: int) -> bool:
 
 @helper
 def is_footnote(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> bool:
-    """Whether a lone digit follows a word that takes no number: a note's mark, or misread."""
-    if codes[end] != DIGIT or codes[end + 1] == DIGIT:
+    """Whether digits follow a word that seldom takes a number: a note's mark, or part of a name."""
+    stop = run_end(codes, end, 1 << DIGIT)
+    if not 0 < stop - end <= 3 or (codes[stop + 1] == DIGIT and not among(codes[stop], BLANKS)):
         return False
-    if codes[end + 2] == DIGIT and not among(codes[end + 1], BLANKS):
+    key = key_of(codes, start, end)
+    pairs = pair_count(lexicon, key, mark_key(int64(DIGIT)))
+    if pairs >= 0 and pairs + key_cost(lexicon, key) >= NUMBERED:
         return False
-    return pair_count(lexicon, key_of(codes, start, end), mark_key(int64(DIGIT))) < 0
+    counts = codes[stop] == SIGN or is_letter(codes[stop + (codes[stop] == SPACE)])
+    return not counts or (stop == end + 1 and pairs < 0)
 
 
 @helper

@@ -26,7 +26,14 @@ from hebspace_cli.spacing.rules.numbers import (
     starts_number,
 )
 from hebspace_cli.spacing.rules.rule import RuleEdits
-from hebspace_cli.spacing.rules.signs import AFTER_BOLD, AFTER_SYMBOL, ends_bold, ends_symbol
+from hebspace_cli.spacing.rules.signs import (
+    AFTER_BOLD,
+    AFTER_SYMBOL,
+    BEFORE_SYMBOL,
+    ends_bold,
+    ends_symbol,
+    starts_symbol,
+)
 from hebspace_cli.spacing.rules.stops import (
     AFTER_COLON,
     LIST_LETTERS,
@@ -41,6 +48,7 @@ from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
     COLON,
+    COMMA,
     DIGIT,
     FINALS,
     LATIN,
@@ -98,7 +106,7 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
     if among(mark, FOREIGN):
         alone = stands_alone(codes, start, end, entry) and not is_stray_letter(symbols, start - 1)
         # One digit or letter before a rare word, and after no common one, is a slip inside it.
-        slip = earlier != LATIN if mark == LATIN else is_letter(earlier)
+        slip = earlier not in (LATIN, OTHER) if mark == LATIN else is_letter(earlier)
         if slip and mark == DIGIT:
             left = int64(words.starts[word - 1])
             common = start - left > 2 and cost_of(int64(words.entries[word - 1])) < SCRAP_COST
@@ -118,12 +126,15 @@ def _before(lexicon: Lexicon, symbols: Symbols, words: Words, word: int) -> tupl
         # A lone letter is a number or an initial, unless it is a prefix or opens a list item.
         initials = is_letter(earlier) and not is_letter(codes[start - 3])
         item = mark == codes[end] == PERIOD and codes[end + 1] == SPACE and is_letter(earlier)
-        item = item and words.starts[word - 1] < start - 4 and among(codes[start], LIST_LETTERS)
+        item = item and words.starts[word - 1] < start - 3 and among(codes[start], LIST_LETTERS)
+        if is_letter(earlier) and words.starts[word - 1] < start - 4:  # after a long word
+            item |= mark == codes[end] == PERIOD and is_letter(codes[end + 1])
+            item |= mark == COMMA and codes[end] == SPACE and is_prefix(codes, start, end)
         if initials or mark == CLOSE or not (item or starts_number(codes, start, end)):
             return start, 0
     if mark == CLOSE:
         inside = is_letter(earlier) and goes_on(lexicon, codes, words, word)
-        return start, AFTER_BRACKET * (closes_remark(codes, start - 1) and not inside)
+        return start, AFTER_BRACKET * (closes_remark(symbols, start - 1) and not inside)
     if among(mark, STOPS):
         return start, rule_after(codes, start) * stop_before_word(lexicon, codes, words, word)
     if SIGN <= mark <= OTHER and not is_ending(codes, start, end):
@@ -142,6 +153,9 @@ def _after(lexicon: Lexicon, symbols: Symbols, start: int, end: int, entry: int)
         rule = BEFORE_NUMBER if codes[end] == DIGIT else BEFORE_LATIN
         alone = stands_alone(codes, start, end, entry) and not is_stray_letter(symbols, end)
         return end, rule * (alone and not is_footnote(lexicon, codes, start, end))
+    if codes[end] >= SIGN:
+        word = stands_alone(codes, start, end, entry)
+        return end, BEFORE_SYMBOL * (word and starts_symbol(symbols, end))
     marks = end + among(codes[end], QUOTES)
     place = run_end(codes, marks, STOPS | 1 << CLOSE)
     if end - start < 2 or not among(codes[place], FOREIGN | 1 << OPEN):

@@ -3,14 +3,14 @@
 import numpy as np
 
 from hebspace_cli.lexicon.morphology import key_cost
-from hebspace_cli.lexicon.tables import FAMILY_NAME, Lexicon, cost_of
+from hebspace_cli.lexicon.tables import FAMILY_NAME, UNKNOWN_COST, Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, NEVER_LAST, QUOTES, STOPS, is_capitalised
-from hebspace_cli.spacing.rules.numbers import WORD_COST, is_ending, is_index
+from hebspace_cli.spacing.rules.numbers import TWO_LETTER_COST, WORD_COST, is_ending, is_index
 from hebspace_cli.spacing.rules.rule import rule
 from hebspace_cli.text.affixes import is_prefix
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import extend, extend_by, key_of, keys_of, listed
+from hebspace_cli.text.keys import Key, extend, extend_by, key_of, keys_of, listed
 from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
@@ -21,6 +21,7 @@ from hebspace_cli.text.symbols import (
     EXCLAMATION,
     GERESH,
     HYPHEN,
+    LAST_LETTER,
     LATIN,
     OPEN,
     PERIOD,
@@ -30,6 +31,7 @@ from hebspace_cli.text.symbols import (
     SYMBOLS,
     Symbols,
     among,
+    is_letter,
     symbol_set,
 )
 from hebspace_cli.text.words import Words
@@ -68,6 +70,7 @@ LETTER_NAMES = keys_of(
 GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
 FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם הם תם")
 LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
+PREPOSITIONS = symbol_set("בלו")
 LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON | 1 << HYPHEN
 COMMON_COST, SCRAP_COST = 13.0, 12.0
 
@@ -99,11 +102,21 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
         acronym = extend(extend(words.keys[word - 1], int64(QUOTE)), int64(codes[start]))
         return key_cost(lexicon, acronym) >= WORD_COST  # else misread gershayim: התשע?ב
     if follows_word and COLON <= mark <= SEMICOLON:
-        return not goes_on(lexicon, codes, words, word)
+        short = words.ends[word] - words.starts[word - 1] <= 5 and mark == SEMICOLON  # אמ;לק
+        return not (short or goes_on(lexicon, codes, words, word))
+    if mark == EXCLAMATION and _lost_letter(lexicon, codes, words, word, follows_word):
+        return False
     if follows_word and mark == EXCLAMATION and not several:
         # OCR gives these marks for letters that it cannot read.
         scrap = words.ends[word] - start <= 3 and cost_of(words.entries[word]) > SCRAP_COST
+        scrap |= words.starts[word - 1] == run - 1
         return not (scrap or among(codes[run - 1], NEVER_LAST))
+    if mark == PERIOD and word > 0 and words.ends[word - 1] + (codes[run - 1] == SPACE) == run:
+        # OCR gives a period for a letter too, which leaves two scraps.
+        size = words.ends[word - 1] - words.starts[word - 1]
+        scrap = size <= 2 or cost_of(words.entries[word - 1]) >= UNKNOWN_COST
+        if scrap and not several and cost_of(words.entries[word]) >= WORD_COST:
+            return False
     if mark == PERIOD and codes[run - 1] == SPACE and word > 0 and words.ends[word - 1] == run - 1:
         return not (
             listed(words.keys[word - 1], LETTER_NAMES) and listed(words.keys[word], LETTER_NAMES)
@@ -114,6 +127,18 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
         initial = run - words.starts[word - 1] == 1 and start - run == 2
         return not initial and not goes_on(lexicon, codes, words, word)
     return not _is_dotted_word(codes, words, word)
+
+
+@helper
+def _lost_letter(lexicon: Lexicon, codes: Bytes, words: Words, word: int, glued: bool) -> bool:
+    """Whether a rare word is far likelier with some letter in place of the mark before it."""
+    start, end = int64(words.starts[word]), int64(words.ends[word])
+    cost = cost_of(words.entries[word])
+    for letter in range(1, 1 + LAST_LETTER * (cost > SCRAP_COST)):
+        head = extend(words.keys[word - 1] * Key(glued), letter)
+        if key_cost(lexicon, extend_by(head, codes, start, end)) < min(cost - 2, WORD_COST):
+            return True
+    return False
 
 
 @helper
@@ -133,8 +158,9 @@ def stop_after_word(symbols: Symbols, start: int, end: int, entry: int, place: i
     if codes[place] == DIGIT:
         if codes[place - 1] == codes[place - 5] == PERIOD and place - end > 5:
             return False  # a leader in a table of contents
-        if mark == EXCLAMATION and place == end + 1 and among(codes[place + 1], BLANKS):
-            return False
+        short = end - start == 2 or codes[end - 2] == QUOTE or among(codes[place + 1], BLANKS)
+        if mark == EXCLAMATION and place == end + 1 and short:
+            return False  # a misread geresh or hyphen: התשע"ה?2014
         return codes[start - 1] != OPEN and not is_index(end - start, entry)  # (יב)3, כא:5
     if mark == PERIOD and not among(codes[place - 2], STOPS | 1 << CLOSE):
         return is_capitalised(symbols, place)  # else a file's extension
@@ -153,7 +179,14 @@ def _is_dotted_word(codes: Bytes, words: Words, word: int) -> bool:
         numbers = opens and among(codes[start], LIST_LETTERS)
         ordinal = codes[end] == GERESH and not among(codes[start], FOREIGN_SOUNDS)
         plain = cost_of(entry) < COMMON_COST and not entry & FAMILY_NAME
-        return not ((numbers or ordinal) and plain and words.ends[word] - words.starts[word] > 2)
+        # After an abbreviation's last period, a name may go on, but not a word with a prefix.
+        closed = (
+            before == PERIOD and is_letter(codes[start - 2]) and not is_letter(codes[start - 3])
+        )
+        closed &= among(codes[end + 1], PREPOSITIONS) and cost_of(entry) < TWO_LETTER_COST
+        return not (
+            (numbers or ordinal or closed) and plain and words.ends[word] - words.starts[word] > 2
+        )
     # An initial under a prefix; a common two-letter word ends a sentence instead.
     initial = is_index(end - start, words.entries[word - 1]) and is_prefix(codes, start, end - 1)
     if initial or listed(key, GENDER_ENDINGS):

@@ -1,5 +1,7 @@
 """Spaces inside brackets and quotation marks, which must pair up within their line."""
 
+import numpy as np
+
 from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.marks import (
@@ -8,6 +10,7 @@ from hebspace_cli.spacing.marks import (
     LINE_ENDS,
     QUOTES,
     STOPS,
+    is_scrambled,
     run_end,
     run_start,
 )
@@ -68,6 +71,8 @@ def space_in_brackets(symbols: Symbols, bracket: int, found: Moves, count: int) 
     if not partner or opens_embedding(symbols, first) or _follows_mirrored(codes, first):
         return count
     if not (hebrew_from(codes, bracket, step) or hebrew_from(codes, bracket, -step)):
+        return count
+    if not is_letter(codes[inner]) and is_scrambled(symbols, bracket, np.bool_(True)):
         return count
     # Extractors mirror brackets, and move one that ends a line to its start.
     leans = among(codes[partner + step], ALPHANUMERIC) and codes[partner - step] == SPACE
@@ -137,9 +142,13 @@ def space_in_quotes(
             continue
         first, last = run_end(codes, opening + 1, 1 << SPACE), run_start(codes, at, 1 << SPACE)
         hebrew = hebrew_from(codes, opening, int64(1)) or hebrew_from(codes, opening, int64(-1))
-        if first < last and hebrew and not opens_embedding(symbols, opening):
+        worded = is_letter(codes[first]) and is_letter(codes[last - 1])
+        ordered = not opens_embedding(symbols, opening) and (
+            worded or not is_scrambled(symbols, at, np.bool_(True))
+        )
+        if first < last and hebrew and ordered:
             name, nowhere = int64(SPACE_IN_QUOTES), int64(0)
-            if gap(symbols, opening, int64(1)) > 0 and not among(codes[first], STOPS):
+            if gap(symbols, opening, int64(1)) > 0 and not among(codes[first], STOPS | 1 << OPEN):
                 to = opening * (codes[opening - 1] == COLON)
                 count = move(found, count, name, opening, opening + 1, first, to)
             if gap(symbols, at, int64(-1)) > 0 and not among(codes[last - 1], EYES):

@@ -1,6 +1,8 @@
 """A space before a stop, or between a prefix and its number."""
 
-from hebspace_cli.runtime.kernels import helper, int64
+import numpy as np
+
+from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.spacing.marks import (
     ALPHANUMERIC,
     DOTS,
@@ -10,6 +12,7 @@ from hebspace_cli.spacing.marks import (
     STOPS,
     byte_at,
     is_capitalised,
+    is_scrambled,
     run_end,
     run_start,
 )
@@ -61,9 +64,18 @@ SPACE_AFTER_PREFIX = rule(
     "נולד ב-2020",
     tidy=True,
 )
+SPLIT_LIST_NUMBER = rule(
+    "split-list-number",
+    "A list number that an extractor moved to the end of its line joins its period",
+    "המבטח חייב רק . 1.8\n.בתגמולי ביטוח",
+    "המבטח חייב רק .1.8\n.בתגמולי ביטוח",
+    tidy=True,
+)
 
-PERCENT, STAR, DOLLAR, ANGLE, SQUARE = b"%*$<["
+PERCENT, STAR, ANGLE, SQUARE, THREE = b"%*<[3"
+CLOSERS = tuple(b"%*$>}")  # of an amount, emphasis, a tag or a placeholder
 LONGEST_RUN = 6  # more dots are a leader
+SEPARATORS = 1 << COLON | 1 << COMMA | 1 << SEMICOLON
 WIDEST_LABEL, TALLEST_FORM = 40, 8
 
 
@@ -80,7 +92,10 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
         hebrew_from(codes, mark, int64(-1)) or (expected and hebrew_from(codes, end, int64(1)))
     ):
         return count
-    if DIGIT <= codes[last] <= LATIN and _is_ragged(codes, mark):
+    if _may_have_strayed(codes, last, mark, end) and is_scrambled(symbols, mark, np.bool_(True)):
+        numbers = codes[mark] == PERIOD and codes[mark + 2] == DIGIT and _ends_line(codes, mark + 2)
+        if numbers and byte_at(symbols, mark + 1) == 0x20:
+            return move(found, count, int64(SPLIT_LIST_NUMBER), mark, mark + 1, mark + 2, int64(0))
         return count
     embedded = opens_embedding(symbols, mark - 1) or opens_embedding(symbols, mark)
     goes_on = symbols.positions[end] - symbols.positions[end - 1] == 1
@@ -89,26 +104,33 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
     if among(codes[mark], DOTS) and end - mark > LONGEST_RUN:
         return count
     to = _next_word(symbols, last, mark, end)
-    if to < 0 or (codes[mark] == COLON and not to and _is_aligned(codes, mark)):
+    if to < 0 or (not to and _is_aligned(codes, mark)):
         return count
     return move(found, count, int64(SPACE_BEFORE_MARK), mark, last + 1, mark, to)
 
 
 @helper
-def _is_ragged(codes: Bytes, mark: int) -> bool:
-    """Whether a line close by starts with a stop or one space.
+def _may_have_strayed(codes: Bytes, last: int, mark: int, end: int) -> bool:
+    """Whether a mark is where an extractor that reorders the parts of a line would leave one."""
+    if not is_letter(codes[last - (codes[last] == CLOSE)]) or end > mark + 1:
+        return True
+    head = run_end(codes, end, 1 << SPACE)
+    if codes[mark] == COLON and _ends_line(codes, head):
+        return False  # a heading's number, which leaves its colon in place
+    if codes[mark] == PERIOD and is_letter(codes[head]) and is_letter(codes[last - 1]):
+        # A line that is in order keeps the space at which it was wrapped.
+        for at in range(head, head + NEAR):
+            if among(codes[at], LINE_ENDS):
+                return codes[at - 1] != SPACE
+    stop = run_end(codes, head, LETTERS)
+    return DIGIT <= codes[stop + (codes[stop] == SPACE)] <= LATIN
 
-    Extractors that leave such lines also put numbers and Latin words out of order.
-    """
-    for step in (-1, 1):
-        for at in range(mark, mark + step * NEAR, step):
-            if codes[at] == EDGE:
-                break
-            if codes[at] == NEWLINE:
-                stray = codes[at + 1] == SPACE and codes[at + 2] != SPACE
-                if stray or among(codes[at + 1], STOPS):
-                    return True
-    return False
+
+@inline
+def _ends_line(codes: Bytes, number: int) -> bool:
+    stop = run_end(codes, number, 1 << DIGIT | 1 << PERIOD)
+    ends = among(codes[run_end(codes, stop, 1 << SPACE)], LINE_ENDS)
+    return ends and codes[stop - 1] == DIGIT
 
 
 @helper
@@ -119,7 +141,9 @@ def _takes_mark(symbols: Symbols, last: int, mark: int) -> bool:
     if among(code, QUOTES | 1 << OPEN | 1 << CLOSE) and opens_embedding(symbols, last):
         return False
     if code == SIGN:  # not a list's bullet, nor an operator
-        return byte in (PERCENT, STAR, DOLLAR) and not among(codes[last - 1], BLANKS)
+        amount = byte == PERCENT and codes[last - 1] == SPACE and codes[last - 2] == DIGIT
+        arrow = codes[last - 1] == HYPHEN
+        return amount or (byte in CLOSERS and not (arrow or among(codes[last - 1], BLANKS)))
     if code == OPEN:  # a mirrored closing bracket
         return among(codes[last - 1], ALPHANUMERIC | QUOTES) and codes[mark] != COLON
     if code == EXCLAMATION:
@@ -139,22 +163,27 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
     eyes = COLON <= code <= SEMICOLON
     if among(after, BLANKS):
         beyond = codes[end + 1] if after == SPACE else after
-        ratio = code == COLON and codes[last] == DIGIT and beyond == DIGIT
-        smiley = eyes and beyond == CLOSE
+        ratio = among(code, 1 << COLON | 1 << PERIOD) and codes[last] == DIGIT and beyond == DIGIT
+        nose = beyond == HYPHEN and codes[end + 2] == SPACE
+        smiley = eyes and (codes[end + 3] if nose else beyond) == CLOSE
         return -1 if ratio or smiley or (code == PERIOD and beyond == PERIOD) else 0
     dots = codes[mark] == ELLIPSIS or (codes[mark + 1] == codes[mark] and codes[mark] <= COMMA)
-    if dots and among(after, ALPHANUMERIC | QUOTES | 1 << OPEN):
+    if dots and code != EXCLAMATION and among(after, ALPHANUMERIC | QUOTES | 1 << OPEN):
         return -1  # a leading ellipsis, or two commas as a quotation mark
     if is_letter(after):
         initials = is_letter(codes[last]) and among(codes[last - 1], BLANKS)
         initials &= among(codes[end + 1], BLANKS | STOPS)
         return -1 if initials and code == PERIOD else end
     if after == DIGIT:
+        if eyes and byte_at(symbols, end) == THREE and among(codes[end + 1], BLANKS):
+            return -1  # a smiley
         return -1 if _belongs_to_number(codes, last, mark, end) else end
     if after == LATIN:
         if code == PERIOD:  # .NET, .Net, .gitignore
             net = byte_at(symbols, end) == 0x4E and run_end(codes, end, 1 << LATIN) == end + 3
             return end if is_capitalised(symbols, end) and not net else -1
+        if code == EXCLAMATION and byte_at(symbols, end) >= 0x61:  # ?page=2, !important
+            return -1
         return -1 if eyes and codes[end + 1] != LATIN else end
     opens = among(codes[end + 1], ALPHANUMERIC)
     if among(after, QUOTES):
@@ -177,21 +206,23 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
 def _belongs_to_number(codes: Bytes, last: int, mark: int, end: int) -> bool:
     """Whether a mark is part of a number, or follows it and was extracted in visual order."""
     stop = run_end(codes, end, 1 << DIGIT | 1 << PERIOD)
-    if codes[last] == DIGIT and (codes[mark] != COMMA or stop - end == 3):
+    inside = codes[last] == DIGIT and (codes[mark] != COMMA or stop - end == 3)
+    if inside or (codes[mark] == PERIOD and stop == end + 1):
         return True
-    ends_line = among(codes[run_end(codes, stop, 1 << SPACE)], LINE_ENDS)
-    return ends_line and codes[mark] != COLON and codes[stop - 1] == DIGIT
+    return codes[mark] != COLON and _ends_line(codes, end)
 
 
 @helper
-def _is_aligned(codes: Bytes, colon: int) -> bool:
-    """Whether a colon is one of a column, as in a form whose labels are padded."""
+def _is_aligned(codes: Bytes, mark: int) -> bool:
+    """Whether a mark is one of a column, as in a form whose labels are padded."""
+    if not among(codes[mark], SEPARATORS):
+        return False
     column = 0
-    while column < WIDEST_LABEL and not among(codes[colon - column - 1], LINE_ENDS):
+    while column < WIDEST_LABEL and not among(codes[mark - column - 1], LINE_ENDS):
         column += 1
-    rows, padded = 0, codes[colon - 2] == SPACE
+    rows, padded = 0, codes[mark - 2] == SPACE
     for step in (-1, 1):
-        start = colon - column
+        start = mark - column
         for _ in range(TALLEST_FORM * (column < WIDEST_LABEL)):
             edge = start - 1 if step < 0 else run_end(codes, start, ~LINE_ENDS)
             if codes[edge] == EDGE:
@@ -199,7 +230,7 @@ def _is_aligned(codes: Bytes, colon: int) -> bool:
             edge += step * (codes[edge + step] == NEWLINE)
             start = run_start(codes, edge, ~LINE_ENDS) if step < 0 else edge + 1
             at = start + column
-            if at >= run_end(codes, start, ~LINE_ENDS) or codes[at] != COLON:
+            if at >= run_end(codes, start, ~LINE_ENDS) or codes[at] != codes[mark]:
                 break
             rows, padded = rows + 1, padded or codes[at - 1] == codes[at - 2] == SPACE
     return padded and rows > 0

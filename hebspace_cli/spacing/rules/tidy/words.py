@@ -12,6 +12,7 @@ from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import Key, extend, key_of, keys_of, listed
 from hebspace_cli.text.symbols import (
     FINALS,
+    GERESH,
     HYPHEN,
     QUOTE,
     SPACE,
@@ -40,7 +41,7 @@ SPLIT_FINAL = rule(
     tidy=True,
 )
 
-TAKE_GERESH = symbol_set("גזצץתח")
+TAKE_GERESH, LAST_WITH_GERESH = symbol_set("גזצץתח"), symbol_set("גזץ")
 ABBREVIATIONS = keys_of("וכו וגו וכד עמ מס פרופ גב רח טל")
 NAMING_A_LETTER = keys_of("אות האות באות לאות מהאות סופית")
 LONGEST_WORD, LONGEST_TAIL = 24, 3  # after gershayim: one letter and an ending
@@ -51,7 +52,8 @@ PIECE_COST = 14.0
 def _joined_cost(lexicon: Lexicon, codes: Bytes, start: int, seam: int, end: int) -> float:
     """The cost of some symbols as one word, less spaces and any prefix well before the seam."""
     best = UNKNOWN_COST
-    for bare in range(start, min(start + LONGEST_PREFIX + 1, max(seam - 1, start + 1))):
+    initial = not among(codes[seam + (codes[seam] == SPACE)], QUOTES)  # ש"ח and ג'ירפה need one
+    for bare in range(start, min(start + LONGEST_PREFIX + 1, max(seam - initial, start + 1))):
         if end - start < LONGEST_WORD and (bare == start or is_prefix(codes, start, bare)):
             key = Key(0)
             for at in range(bare, end):
@@ -99,6 +101,12 @@ def split_acronym(lexicon: Lexicon, symbols: Symbols, mark: int, found: Moves, c
             if mark - bare < 6 and listed(key_of(codes, bare, mark - 1), ABBREVIATIONS):
                 to = (mark + 1) * among(codes[mark + 1], ALPHANUMERIC)
                 return move(found, count, name, mark, mark - 1, mark, to)
+        foreign = among(codes[mark - 2], LAST_WITH_GERESH) and mark - start > 3
+        if foreign and not among(codes[mark + 1], ALPHANUMERIC):
+            bare = run_start(codes, mark - 1, LETTERS | 1 << GERESH)
+            plain = key_cost(lexicon, key_of(codes, bare, mark - 1))
+            if _joined_cost(lexicon, codes, bare, mark - 1, mark + 1) < min(plain + 2, WORD_COST):
+                return move(found, count, name, mark, mark - 1, mark, nowhere)
     return count
 
 
