@@ -78,7 +78,8 @@ def table_at(symbols: Symbols, start: int, end: int) -> tuple[bool, int]:
             stop = edge if step < 0 else run_end(codes, first, ~LINE_ENDS)
             others, shows = _row(symbols, first, stop, delimiter)
             ragged = min(cells, others) > 1 and shown & shows & SHORT_CELLS != 0
-            if others == 0 or not (others == cells or ragged):
+            flush = (codes[first] == SPACE) == (codes[start] == SPACE)
+            if others == 0 or not flush or not (others == cells or ragged):
                 break
             rows, seen, last = rows + 1, seen | shows, max(last, stop)
             edge, cells, shown = (first - 1 if step < 0 else stop), others, shows
