@@ -92,6 +92,7 @@ def test_failed_download_publishes_nothing(site, tmp_path, path):
     message = refusal(tmp_path, f"{site}/{path}{QUERY}", "-o", tmp_path / "out.jsonl")
     assert path in message
     assert "secret" not in message
+    assert "run the command again" in message or "missing" in path
 
 
 class Hub(Handler):

@@ -28,6 +28,8 @@ def explain(name: str, error: Exception) -> HebspaceError:
         cause = error.strerror
     else:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+        if type(error).__module__.startswith("aiohttp"):
+            cause += "; check the address and the connection, and run the command again"
     return HebspaceError(f"{name}: {cause}")
 
 
