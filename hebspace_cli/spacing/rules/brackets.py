@@ -4,12 +4,12 @@ from hebspace_cli.lexicon.lattice import LONGEST_PIECE
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.kernels import helper, int64
-from hebspace_cli.spacing.marks import ALPHANUMERIC, LINE_ENDS, STOPS, byte_at
+from hebspace_cli.spacing.marks import ALPHANUMERIC, LETTERS, LINE_ENDS, STOPS, byte_at, run_start
 from hebspace_cli.spacing.rules.numbers import WORD_COST
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.text.affixes import PREFIX_SET, is_prefix, is_suffix
+from hebspace_cli.text.affixes import COMBINING_FORMS, PREFIX_SET, is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import key_of
+from hebspace_cli.text.keys import key_of, keys_of, listed
 from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
@@ -43,6 +43,7 @@ QUOTATION = rule(
     'הסרט "מסע הביתה" יוקרן',
 )
 
+COMBINING_KEYS = keys_of(COMBINING_FORMS)
 END_SQUARE = ord("]")
 LONGEST_QUOTATION = 200
 LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י), הגדרה[1]
@@ -69,6 +70,9 @@ def closes_remark(symbols: Symbols, bracket: int) -> bool:
         return False  # a messenger's emoticon: <(F)
     if _is_mirrored(codes, bracket):
         return False
+    first = run_start(codes, bracket, LETTERS)
+    if codes[first - 1] == OPEN and listed(key_of(codes, first, bracket), COMBINING_KEYS):
+        return False  # (ביו)כימיה
     while at >= bracket - LONGEST_INSERT and is_letter(codes[at]):
         at -= 1
     if codes[at] == OPEN:

@@ -34,7 +34,7 @@ def _as_written(characters: str) -> np.ndarray:
 
 CURRENCIES, FRACTIONS = "$₪€£¥", "½⅓⅔¼¾⅕⅛"
 UNITS = _as_written("%‰¢°℃" + CURRENCIES)
-BULLETS = _as_written("•●○◦▪■□◆◇◊♦►▸◄◂➢➤➔‣⁃∙·✓§©\uf0b7")  # the last is Word's, in a private font
+BULLETS = _as_written("•●○◦▪■◆◇◊♦►▸◄◂➢➤➔‣⁃∙·✓§©\uf0b7")  # the last is Word's, in a private font
 TRAILERS = _as_written("®™©" + FRACTIONS)
 LEADERS, PRICES = _as_written("©" + FRACTIONS), _as_written(CURRENCIES)
 STAR, UNDERSCORE = b"*_"

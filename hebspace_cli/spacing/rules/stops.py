@@ -73,6 +73,7 @@ LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
 PREPOSITIONS = symbol_set("בלו")
 LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON | 1 << HYPHEN
 COMMON_COST, SCRAP_COST = 13.0, 12.0
+NEVER_END_A_SENTENCE = keys_of("על של את אל בין מאשר כי כמו לפי בשם")
 
 
 @inline
@@ -110,14 +111,18 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
         # OCR gives these marks for letters that it cannot read.
         scrap = words.ends[word] - start <= 3 and cost_of(words.entries[word]) > SCRAP_COST
         scrap |= words.starts[word - 1] == run - 1
+        scrap |= min(cost_of(words.entries[word - 1]), cost_of(words.entries[word])) > WORD_COST
         return not (scrap or among(codes[run - 1], NEVER_LAST))
+    apart = codes[run - 1] == SPACE and word > 0 and words.ends[word - 1] == run - 1
+    if mark == EXCLAMATION and apart and listed(words.keys[word - 1], NEVER_END_A_SENTENCE):
+        return False  # a garbled quotation mark
     if mark == PERIOD and word > 0 and words.ends[word - 1] + (codes[run - 1] == SPACE) == run:
         # OCR gives a period for a letter too, which leaves two scraps.
         size = words.ends[word - 1] - words.starts[word - 1]
         scrap = size <= 2 or cost_of(words.entries[word - 1]) >= UNKNOWN_COST
         if scrap and not several and cost_of(words.entries[word]) >= WORD_COST:
             return False
-    if mark == PERIOD and codes[run - 1] == SPACE and word > 0 and words.ends[word - 1] == run - 1:
+    if mark == PERIOD and apart:
         return not (
             listed(words.keys[word - 1], LETTER_NAMES) and listed(words.keys[word], LETTER_NAMES)
         )

@@ -80,11 +80,14 @@ def space_in_brackets(symbols: Symbols, bracket: int, found: Moves, count: int) 
     index = abs(partner - bracket) <= LONGEST_INSERT + 3
     if (leans and step > 0 and not index) or (starts_line and codes[partner - step] != SPACE):
         return count
+    if step > 0 and among(codes[bracket - 1], QUOTES) and is_letter(codes[bracket - 2]):
+        return count  # mirrored: it closes a quotation's remark
     to = 0
     prefixed = step > 0 and is_prefix(codes, run_start(codes, bracket, LETTERS), bracket)
     if among(codes[bracket - step], ALPHANUMERIC) and not (prefixed or index):
         # A bracket that leans outwards may be mirrored, unless its partner stands as it should.
-        outside = codes[partner + step] == SPACE and is_letter(codes[partner + 2 * step])
+        spaced = codes[partner + step] == SPACE
+        outside = is_letter(codes[partner + step * (1 + spaced)]) and (spaced or step > 0)
         if not (outside and is_letter(codes[partner - step])):
             return count
         to = bracket + (step < 0)

@@ -173,6 +173,7 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
     if is_letter(after):
         initials = is_letter(codes[last]) and among(codes[last - 1], BLANKS)
         initials &= among(codes[end + 1], BLANKS | STOPS)
+        initials |= codes[last] == DIGIT and codes[end + 1] == PERIOD and is_letter(codes[end + 2])
         return -1 if initials and code == PERIOD else end
     if after == DIGIT:
         if eyes and byte_at(symbols, end) == THREE and among(codes[end + 1], BLANKS):
@@ -231,6 +232,8 @@ def _is_aligned(codes: Bytes, mark: int) -> bool:
             start = run_start(codes, edge, ~LINE_ENDS) if step < 0 else edge + 1
             at = start + column
             if at >= run_end(codes, start, ~LINE_ENDS) or codes[at] != codes[mark]:
+                break
+            if codes[mark] != COLON and codes[at + 1] != codes[mark + 1]:
                 break
             rows, padded = rows + 1, padded or codes[at - 1] == codes[at - 2] == SPACE
     return padded and rows > 0
