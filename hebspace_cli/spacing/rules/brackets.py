@@ -78,7 +78,7 @@ def closes_remark(symbols: Symbols, bracket: int) -> bool:
     if codes[at] == OPEN:
         lone = at == bracket - 2 and not is_letter(codes[at - 1])
         return lone and not is_prefix(codes, at + 1, bracket)
-    if codes[at] == SPACE and is_letter(codes[at - 1]) and at == bracket - 2:
+    if codes[at] == SPACE and at == bracket - 2:
         # A gloss may end in a prefix, and an editor's restoration within a word: (אחר ה)דעת
         return not (is_prefix(codes, at + 1, bracket) or byte_at(symbols, bracket) == END_SQUARE)
     inner = bracket - 1 - among(codes[bracket - 1], STOPS | 1 << QUOTE)

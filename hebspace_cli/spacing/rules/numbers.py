@@ -67,7 +67,7 @@ def is_footnote(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> bool:
 
 @helper
 def is_stray_letter(symbols: Symbols, at: int) -> bool:
-    """One small Latin letter in a Hebrew word is a slip of the keyboard, and X stands for a name."""
+    """One small Latin letter in a Hebrew word is a slip, and an X stands for a name."""
     alone = symbols.codes[at - 1] != LATIN and symbols.codes[at + 1] != LATIN
     return alone and (byte_at(symbols, at) >= 0x61 or byte_at(symbols, at) == 0x58)
 

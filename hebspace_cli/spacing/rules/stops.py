@@ -5,10 +5,18 @@ import numpy as np
 from hebspace_cli.lexicon.morphology import key_cost
 from hebspace_cli.lexicon.tables import FAMILY_NAME, UNKNOWN_COST, Lexicon, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64
-from hebspace_cli.spacing.marks import DOTS, LINE_ENDS, NEVER_LAST, QUOTES, STOPS, is_capitalised
+from hebspace_cli.spacing.marks import (
+    DOTS,
+    LINE_ENDS,
+    NEVER_LAST,
+    QUOTES,
+    STOPS,
+    is_capitalised,
+    run_end,
+)
 from hebspace_cli.spacing.rules.numbers import TWO_LETTER_COST, WORD_COST, is_ending, is_index
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.text.affixes import is_prefix
+from hebspace_cli.text.affixes import PREFIX_SET, is_prefix
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import Key, extend, extend_by, key_of, keys_of, listed
 from hebspace_cli.text.symbols import (
@@ -27,6 +35,7 @@ from hebspace_cli.text.symbols import (
     PERIOD,
     QUOTE,
     SEMICOLON,
+    SIGN,
     SPACE,
     SYMBOLS,
     Symbols,
@@ -64,7 +73,8 @@ RULE_AFTER[[COLON, SEMICOLON, EXCLAMATION]] = AFTER_COLON, AFTER_COLON, AFTER_EX
 
 # Latin letters spelled out, as in dotted company names.
 LETTER_NAMES = keys_of(
-    "איי בי סי די אי אף ג'י אייץ ג'יי קיי אל אם אן או פי קיו אר אס טי יו וי אקס וואי זד זי אסים"
+    "איי בי סי די אי אף ג'י אייץ ג'יי קיי אל אם אמ אן אנ או פי קיו "
+    "אר אס טי יו וי אקס וואי זד זי אסים"
 )
 # Inclusive writing gives the other gender's ending after a dot.
 GENDER_ENDINGS = keys_of("ות ים ית יות יים נה")
@@ -72,6 +82,7 @@ FEMININE_PRONOUNS, MASCULINE_PRONOUNS = keys_of("כן הן תן"), keys_of("כם
 LIST_LETTERS, FOREIGN_SOUNDS = symbol_set("אבגדהו"), symbol_set("גזצ")
 PREPOSITIONS = symbol_set("בלו")
 LEAD_IN = BLANKS | 1 << OPEN | 1 << COLON | 1 << HYPHEN
+SHORT_QUOTATION = 12
 COMMON_COST, SCRAP_COST = 13.0, 12.0
 NEVER_END_A_SENTENCE = keys_of("על של את אל בין מאשר כי כמו לפי בשם")
 
@@ -96,8 +107,10 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
     if leads and several and mark != EXCLAMATION:
         return False
     follows_word = word > 0 and words.ends[word - 1] + (codes[run - 1] == GERESH) == run
-    if EXCLAMATION <= mark <= COLON and codes[run - 1] == SPACE and codes[run - 2] == COMMA:
+    if EXCLAMATION <= mark <= COLON and codes[run - 1 - (codes[run - 1] == SPACE)] == COMMA:
         return False
+    if mark == COMMA and codes[run - 2] == SPACE and among(codes[run - 1], PREFIX_SET):
+        return False  # a low quotation mark after its prefix: ה,שיעור”
     lone = words.ends[word] == start + 1
     if follows_word and lone and EXCLAMATION <= mark <= COLON and not several:
         acronym = extend(extend(words.keys[word - 1], int64(QUOTE)), int64(codes[start]))
@@ -114,8 +127,8 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
         scrap |= min(cost_of(words.entries[word - 1]), cost_of(words.entries[word])) > WORD_COST
         return not (scrap or among(codes[run - 1], NEVER_LAST))
     apart = codes[run - 1] == SPACE and word > 0 and words.ends[word - 1] == run - 1
-    if mark == EXCLAMATION and apart and listed(words.keys[word - 1], NEVER_END_A_SENTENCE):
-        return False  # a garbled quotation mark
+    if mark == EXCLAMATION and apart and not several and _opens_quotation(codes, words, word):
+        return False
     if mark == PERIOD and word > 0 and words.ends[word - 1] + (codes[run - 1] == SPACE) == run:
         # OCR gives a period for a letter too, which leaves two scraps.
         size = words.ends[word - 1] - words.starts[word - 1]
@@ -132,6 +145,19 @@ def stop_before_word(lexicon: Lexicon, codes: Bytes, words: Words, word: int) ->
         initial = run - words.starts[word - 1] == 1 and start - run == 2
         return not initial and not goes_on(lexicon, codes, words, word)
     return not _is_dotted_word(codes, words, word)
+
+
+@helper
+def _opens_quotation(codes: Bytes, words: Words, word: int) -> bool:
+    """Whether a question mark that leans on a word stands for a quotation mark or a bracket."""
+    if listed(words.keys[word - 1], NEVER_END_A_SENTENCE):
+        return True
+    start = int64(words.starts[word])
+    for at in range(start, start + SHORT_QUOTATION):
+        if among(codes[at], LINE_ENDS | STOPS | 1 << OPEN | 1 << CLOSE):
+            closes = codes[at] == EXCLAMATION or codes[at] == CLOSE
+            return closes and is_letter(codes[at - 1]) and among(codes[at + 1], BLANKS)
+    return False
 
 
 @helper
@@ -169,6 +195,8 @@ def stop_after_word(symbols: Symbols, start: int, end: int, entry: int, place: i
         return codes[start - 1] != OPEN and not is_index(end - start, entry)  # (יב)3, כא:5
     if mark == PERIOD and not among(codes[place - 2], STOPS | 1 << CLOSE):
         return is_capitalised(symbols, place)  # else a file's extension
+    if mark == SEMICOLON and codes[run_end(codes, place, 1 << LATIN)] == SIGN:
+        return False  # a mirrored entity: ;quot&
     return codes[place + 1] == LATIN or not COLON <= mark <= SEMICOLON  # else a smiley
 
 
