@@ -45,8 +45,6 @@ class CorpusCommand(click.Command):
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         # Importing NumPy would start a spinning thread on every core.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # Once a block this large is freed, glibc reuses a batch's buffers, and stops paging in new.
-        bytes(16 << 20)
         earlier = signal.signal(signal.SIGTERM, _interrupt)
         try:
             _import_engine()
