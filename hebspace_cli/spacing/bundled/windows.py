@@ -50,12 +50,14 @@ def close_calls(
     close = (glued > bounds[0]) & (here > -sure_place) & in_doubt & described
     starts = words.starts[gaps.words]
     parts = starts + (gaps.places - starts) // PART * PART
-    chosen = np.unique(parts[close])
-    members = np.flatnonzero(np.isin(parts, chosen) & described)
+    parts = np.cumsum(np.diff(parts, prepend=-1) != 0) - 1  # numbered, as they ascend
+    chosen = np.zeros(len(parts), np.bool_)
+    chosen[parts[close]] = True
+    members = np.flatnonzero(chosen[parts] & described)
     members = members[np.lexsort((-here[members], parts[members]))]
-    window = np.searchsorted(chosen, parts[members])
+    window = (np.cumsum(chosen) - 1)[parts[members]]
     slot = np.arange(len(members)) - np.searchsorted(window, window)
-    slots = np.full((len(chosen), SLOTS), -1)
+    slots = np.full((np.count_nonzero(chosen), SLOTS), -1)
     slots[window[slot < SLOTS], slot[slot < SLOTS]] = members[slot < SLOTS]
     return slots
 
