@@ -17,9 +17,7 @@ from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.symbols import EDGE, NEWLINE, SPACE
 from hebspace_cli.text.words import Indexes
 
-MARGIN = (
-    3.5  # logits from the threshold, or from the likeliest reading, within which a reading counts
-)
+MARGIN = 5.0  # logits from the threshold, or from the likeliest reading, within which one counts
 BEFORE, AFTER = 90, 60  # symbols of context
 LONGEST_WORD = 24  # a longer one is glued for sure, and each cluster of its gaps is a call
 CLUSTER_STEP, LONGEST_CLUSTER = 2, 64

@@ -32,6 +32,8 @@ COPIES, REMOVED_SHARE = 10, 0.2
 NO_WEIGHTS = Weights(0.0, 0.0, 0.0)
 # How firmly a fit holds on to its start. Fitted weights are worth about as much as their examples.
 GUESSED, FITTED = 4.0, 100.0
+# The proposer knows the bundled sentences' plain Hebrew better than it knows a crawl.
+ON_FOUND_TEXT = 1.4
 LEAST_TRUST = 0.5
 LEAST_USEFUL = 0.05  # weight of the log-probability
 
@@ -71,7 +73,8 @@ def open_judge(
     if weights is None:
         log.info("Fitting %s as the judge of %s. This happens once.", folder.name, judged.name)
         bundled = examples(scorer, lexicon, *_corrupted_sentences(), bar=0.0)
-        weights = fit(bundled, NO_WEIGHTS, GUESSED)
+        fitted = fit(bundled, NO_WEIGHTS, GUESSED)
+        weights = Weights(*(round(ON_FOUND_TEXT * weight, 2) for weight in fitted))
         _write(weights, cached)
     if weights.log_probability < LEAST_USEFUL:
         log.warning("%s tells readings apart too poorly to help; try a better judge.", folder.name)

@@ -14,10 +14,10 @@ from hebspace_cli.spacing.splits import Logits, Scorer, Splits, logit, sigmoid
 from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
 
-CLOSE = 3.0  # the lead, in logits, below which the judge is asked
+CLOSE = 4.5  # the lead, in logits, below which the judge is asked
 # A judge prefers any two common words to a rare one, so only a share of its case for a split
 # counts: the less, the more the threshold fears a wrong split.
-THRESHOLDS, SPLITTING_SHARES = (0.5, 1.0), (0.5, 0.25)
+THRESHOLDS, SPLITTING_SHARES = (0.5, 1.0), (0.5, 0.1)
 
 
 class Proposer(Protocol):
