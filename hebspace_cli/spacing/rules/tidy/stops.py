@@ -97,6 +97,9 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
         if numbers and byte_at(symbols, mark + 1) == 0x20:
             return move(found, count, int64(SPLIT_LIST_NUMBER), mark, mark + 1, mark + 2, int64(0))
         return count
+    numbers_item = among(codes[run_start(codes, mark, 1 << DIGIT | 1 << SPACE) - 1], LINE_ENDS)
+    if codes[last] == DIGIT and not numbers_item and _leads_wrapped_word(symbols, mark):
+        return count
     embedded = opens_embedding(symbols, mark - 1) or opens_embedding(symbols, mark)
     goes_on = symbols.positions[end] - symbols.positions[end - 1] == 1
     if embedded and goes_on and not among(codes[end], LETTERS | BLANKS):
@@ -118,12 +121,27 @@ def _may_have_strayed(codes: Bytes, last: int, mark: int, end: int) -> bool:
     if codes[mark] == COLON and _ends_line(codes, head):
         return False  # a heading's number, which leaves its colon in place
     if codes[mark] == PERIOD and is_letter(codes[head]) and is_letter(codes[last - 1]):
+        if among(codes[head + 1], BLANKS | STOPS):
+            return True  # a list's letter
         # A line that is in order keeps the space at which it was wrapped.
         for at in range(head, head + NEAR):
             if among(codes[at], LINE_ENDS):
                 return codes[at - 1] != SPACE
     stop = run_end(codes, head, LETTERS)
     return DIGIT <= codes[stop + (codes[stop] == SPACE)] <= LATIN
+
+
+@helper
+def _leads_wrapped_word(symbols: Symbols, mark: int) -> bool:
+    """Whether a stop leads a word in a wrapped line, as extractors put it after a number."""
+    codes = symbols.codes
+    bare = symbols.positions[mark + 1] - symbols.positions[mark] == 1
+    leads = is_letter(codes[mark + 1 + (codes[mark + 1] == SPACE)])
+    if bare and leads and among(codes[mark], 1 << PERIOD | 1 << SEMICOLON):
+        for at in range(mark, mark + NEAR):
+            if among(codes[at], LINE_ENDS):
+                return codes[at] == NEWLINE and codes[at - 1] == SPACE
+    return False
 
 
 @inline
@@ -191,7 +209,7 @@ def _next_word(symbols: Symbols, last: int, mark: int, end: int) -> int:
         return end if opens or (code == COLON and codes[end + 1] == SPACE) else -eyes
     if after == OPEN:
         image = code == EXCLAMATION and byte_at(symbols, end) == SQUARE
-        padded = codes[end + 1] == SPACE and is_letter(codes[end + 2]) and not eyes
+        padded = codes[end + 1] == SPACE and among(codes[end + 2], ALPHANUMERIC) and not eyes
         return end if (opens or padded) and not image else -1
     if after == CLOSE:
         return 0 if among(code, DOTS | 1 << EXCLAMATION) else -1
@@ -208,7 +226,8 @@ def _belongs_to_number(codes: Bytes, last: int, mark: int, end: int) -> bool:
     """Whether a mark is part of a number, or follows it and was extracted in visual order."""
     stop = run_end(codes, end, 1 << DIGIT | 1 << PERIOD)
     inside = codes[last] == DIGIT and (codes[mark] != COMMA or stop - end == 3)
-    if inside or (codes[mark] == PERIOD and stop == end + 1):
+    item = codes[stop] == SPACE and codes[stop + 1] == PERIOD
+    if inside or (codes[mark] == PERIOD and stop == end + 1 and not item):
         return True
     return codes[mark] != COLON and _ends_line(codes, end)
 

@@ -46,7 +46,6 @@ ABBREVIATIONS = keys_of("וכו וגו וכד עמ מס פרופ גב רח טל"
 NAMING_A_LETTER = keys_of("אות האות באות לאות מהאות סופית")
 LONGEST_WORD, LONGEST_TAIL = 24, 3  # after gershayim: one letter and an ending
 PIECE_COST = 14.0
-RARER = 8.0  # a word made so much rarer by a final letter was whole without it
 
 
 @helper
@@ -151,8 +150,7 @@ def split_final(
     start = int64(words.starts[word - 1])
     spaced_out = letter - start == 2 and codes[start - 1] == SPACE and is_letter(codes[start - 2])
     spaced_out = spaced_out and codes[start - 3] == SPACE
-    limit = min(UNKNOWN_COST, cost_of(words.entries[word - 1]) + RARER)
-    known = _joined_cost(lexicon, codes, start, letter - 1, letter + 1) < limit
+    known = _joined_cost(lexicon, codes, start, letter - 1, letter + 1) < UNKNOWN_COST
     if spaced_out or named or not known:
         return count
     to = (letter + 1) * among(codes[letter + 1], ALPHANUMERIC)
