@@ -65,7 +65,7 @@ def is_stray_mark(symbols: Symbols, place: int, start: int, end: int) -> bool:
         for at in range(max(start, mark - NEXT_ITEM), min(end, mark + NEXT_ITEM)):
             if codes[at] == COMMA and at != mark and is_letter(codes[at + 1]):
                 return False
-    return is_scrambled(symbols, mark, np.bool_(False))
+    return is_scrambled(symbols, mark, False)
 
 
 @helper

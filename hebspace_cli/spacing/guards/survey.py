@@ -48,8 +48,8 @@ def _sketch_table() -> Bytes:
     plain = dict.fromkeys(range(SYMBOLS), "·") | {s: forms[0] for s, forms in PLAIN_FORMS.items()}
     plain |= {letter + 1: chr(ALEF + letter) for letter in range(LAST_LETTER)}
     plain |= {int(SYMBOL_OF[ord(form)]): form for form in "\n׳״–+"} | {EDGE: "\n"}
-    table = np.frombuffer("".join(plain.values()).encode(ENCODING), np.uint8).repeat(256)
-    table = table.reshape(SYMBOLS, 256)
+    forms = np.frombuffer("".join(plain.values()).encode(ENCODING), np.uint8)
+    table = forms.repeat(256).reshape(SYMBOLS, 256)
     table[SYMBOL_OF[:128], range(128)] = range(128)
     table[NEWLINE] = ord("\n")
     table[NEWLINE, RETURN], table[QUOTE, [BACKTICK, APOSTROPHE]] = RETURN, PAIR

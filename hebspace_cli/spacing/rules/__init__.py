@@ -35,7 +35,7 @@ class Rules:
     def find(self, lexicon: Lexicon, parsed: Parsed) -> RuleEdits:
         """What every inserting rule finds, skipped ones too: the model takes it as evidence."""
         room = 3 * len(parsed.words.starts)
-        found = RuleEdits(*np.empty((2, room), np.int32), np.empty(room, np.uint8))
+        found = RuleEdits._make(np.empty(room, kind) for kind in (np.int32, np.int32, np.uint8))
         count = find_seams(lexicon, parsed.symbols, parsed.words, found)
         return RuleEdits(found.places[:count], found.words[:count], found.rules[:count])
 

@@ -1,7 +1,5 @@
 """Spaces inside brackets and quotation marks, which must pair up within their line."""
 
-import numpy as np
-
 from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.marks import (
@@ -72,7 +70,7 @@ def space_in_brackets(symbols: Symbols, bracket: int, found: Moves, count: int) 
         return count
     if not (hebrew_from(codes, bracket, step) or hebrew_from(codes, bracket, -step)):
         return count
-    if not is_letter(codes[inner]) and is_scrambled(symbols, bracket, np.bool_(True)):
+    if not is_letter(codes[inner]) and is_scrambled(symbols, bracket, True):
         return count
     # Extractors mirror brackets, and move one that ends a line to its start.
     leans = among(codes[partner + step], ALPHANUMERIC) and codes[partner - step] == SPACE
@@ -147,7 +145,7 @@ def space_in_quotes(
         hebrew = hebrew_from(codes, opening, int64(1)) or hebrew_from(codes, opening, int64(-1))
         worded = is_letter(codes[first]) and is_letter(codes[last - 1])
         ordered = not opens_embedding(symbols, opening) and (
-            worded or not is_scrambled(symbols, at, np.bool_(True))
+            worded or not is_scrambled(symbols, at, True)
         )
         if first < last and hebrew and ordered:
             name, nowhere = int64(SPACE_IN_QUOTES), int64(0)

@@ -1,7 +1,5 @@
 """A space before a stop, or between a prefix and its number."""
 
-import numpy as np
-
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.spacing.marks import (
     ALPHANUMERIC,
@@ -92,7 +90,7 @@ def space_before_mark(symbols: Symbols, mark: int, found: Moves, count: int) -> 
         hebrew_from(codes, mark, int64(-1)) or (expected and hebrew_from(codes, end, int64(1)))
     ):
         return count
-    if _may_have_strayed(codes, last, mark, end) and is_scrambled(symbols, mark, np.bool_(True)):
+    if _may_have_strayed(codes, last, mark, end) and is_scrambled(symbols, mark, True):
         numbers = codes[mark] == PERIOD and codes[mark + 2] == DIGIT and _ends_line(codes, mark + 2)
         if numbers and byte_at(symbols, mark + 1) == 0x20:
             return move(found, count, int64(SPLIT_LIST_NUMBER), mark, mark + 1, mark + 2, int64(0))
