@@ -6,6 +6,7 @@ Transformers holds the library at 0.x and a plain install gets 1.x, which gives 
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import tokenizers
 
@@ -18,6 +19,7 @@ class Tokenizer:
     """Thread-safe. A "[SEP]" in the corpus is only text to it."""
 
     def __init__(self, path: Path) -> None:
+        self._encode: Any
         try:
             stored = tokenizers.Tokenizer.from_file(str(path))
             if hasattr(stored, "compile"):

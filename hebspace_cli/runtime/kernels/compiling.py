@@ -21,6 +21,11 @@ NEEDS_NUMBA = ("numba_", "numba.dynamic", "NRT_", "Py")
 
 def numba_type(function: Callable[..., Any], inline: bool) -> Any:
     dispatcher = numba.njit(forceinline=inline, **OPTIONS)(function)
+    # Or each constant argument would compile the helper again.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template(
+        tuple(map(numba.types.unliteral, kinds)), named
+    )
     _dispatchers.append(dispatcher)
     return numba.typeof(dispatcher)
 

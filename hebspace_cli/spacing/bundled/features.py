@@ -48,7 +48,9 @@ FEATURES = np.dtype(
         ("seam", SEAM),
     ]
 )
-NAMES = [f"{group}.{name}" for group in FEATURES.names or () for name in FEATURES[group].names]
+NAMES = [
+    f"{group}.{name}" for group in FEATURES.names or () for name in FEATURES[group].names or ()
+]
 FEATURE_COUNT = len(NAMES)
 
 # These take further look-ups in the lexicon, so the gate decides without them.

@@ -20,7 +20,9 @@ NO_PERCEPTRON = Perceptron(np.zeros((0, HIDDEN), np.float32), np.zeros((0, HIDDE
 
 
 def save_perceptron(network: Perceptron, path: Path) -> None:
-    np.save(path, np.concatenate([np.float32([len(network.hidden)]), *map(np.ravel, network)]))
+    np.save(
+        path, np.concatenate([np.array([len(network.hidden)], np.float32), *map(np.ravel, network)])
+    )
 
 
 def load_perceptron(path: Path) -> Perceptron:

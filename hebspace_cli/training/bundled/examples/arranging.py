@@ -63,7 +63,8 @@ def cut_records(codes: Bytes, share: float, rng: Generator) -> Bytes:
     text = gather(codes, starts[chosen], lengths[chosen])
     after_stop = (text == SPACE) & np.isin(np.roll(text, 1), (PERIOD, EXCLAMATION))
     breaks = np.flatnonzero((text == EDGE) | (text == NEWLINE) | after_stop)
-    typical = np.exp(rng.uniform(*np.log(RECORD_LENGTHS), len(text) // STRETCH + 1))
+    least, most = np.log(RECORD_LENGTHS)
+    typical = np.exp(rng.uniform(least, most, len(text) // STRETCH + 1))
     text[text == EDGE] = NEWLINE
     text[breaks[rng.random(len(breaks)) < SENTENCE_LENGTH / typical[breaks // STRETCH]]] = EDGE
     return np.pad(text, MARGIN)

@@ -117,5 +117,5 @@ def label(fold: Fold, gate: Gate, codes: Bytes, missing: Flags) -> Iterator[Exam
         described = known[gaps.rows >= 0]
         rows = np.where(gaps.rows >= 0, np.cumsum(known & (gaps.rows >= 0)) - 1, -1)
         kept = (column[known] for column in (gaps.places, gaps.words, gaps.logits, rows))
-        gaps = Gaps(*kept, gaps.features[described], gaps.ids[described])
+        gaps = Gaps._make([*kept, gaps.features[described], gaps.ids[described]])
         yield Examples(codes, words, gaps, labels[known])

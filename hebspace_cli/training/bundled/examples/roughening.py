@@ -105,7 +105,9 @@ def remove_spaces(
 def line_rates(codes: Bytes, rate: float, rng: Generator) -> np.ndarray:
     lines = _lines(codes)
     shares = [SOLID_LINES, SHREDDED_LINES, 1 - SOLID_LINES - SHREDDED_LINES]
-    return rng.choice(np.float32([1.0, SHREDDED_RATE, rate]), lines[-1] + 1, p=shares)[lines]
+    return rng.choice(np.array([1.0, SHREDDED_RATE, rate], np.float32), lines[-1] + 1, p=shares)[
+        lines
+    ]
 
 
 def _lines(codes: Bytes) -> np.ndarray:
