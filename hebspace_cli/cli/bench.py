@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.models import training_options as shared
-from hebspace_cli.cli.models.training_options import COUNT, take
+from hebspace_cli.cli import training_options as shared
 from hebspace_cli.cli.options import MODEL_HELP, settings_options
+from hebspace_cli.cli.training_options import COUNT, take
 from hebspace_cli.errors import HebspaceError, require_extra
 from hebspace_cli.runtime.machine import usable_cores
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.models.training_options import FiniteRange
+from hebspace_cli.cli.training_options import FiniteRange
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.runtime.devices import gpu_index
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.models import training_options as shared
-from hebspace_cli.cli.models.training_options import COUNT, RATE, SEED, take
+from hebspace_cli.cli import training_options as shared
+from hebspace_cli.cli.training_options import COUNT, RATE, SEED, take
 
 TASKS = ("bmc", "nemo", "smcd")
 FOLDER = click.Path(file_okay=False, path_type=Path)

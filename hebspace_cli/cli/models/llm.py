@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.models import training_options as shared
-from hebspace_cli.cli.models.training_options import COUNT, RATE, SEED, TEXT, FiniteRange, take
+from hebspace_cli.cli import training_options as shared
 from hebspace_cli.cli.reading_options import reading_options
+from hebspace_cli.cli.training_options import COUNT, RATE, SEED, TEXT, FiniteRange, take
 from hebspace_cli.errors import require_extra
 
 # Appendix C's rate is for training every weight; adapters start at zero and need a far higher one.

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.models import training_options as shared
-from hebspace_cli.cli.models.training_options import COUNT, RATE, SEED, TEXT, FiniteRange, take
+from hebspace_cli.cli import training_options as shared
 from hebspace_cli.cli.reading_options import reading_options
+from hebspace_cli.cli.training_options import COUNT, RATE, SEED, TEXT, FiniteRange, take
 
 
 @click.command(context_settings={"show_default": True})

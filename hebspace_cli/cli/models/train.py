@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from hebspace_cli.cli.models.train_base import base_options, refuse_base_options, run_base
-from hebspace_cli.cli.models.training_options import SEED, TEXT, require_training
 from hebspace_cli.cli.options import calibrate_option, refuse_existing
 from hebspace_cli.cli.reading_options import reading_options
+from hebspace_cli.cli.training_options import SEED, TEXT, require_training
 
 
 @click.command()

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from hebspace_cli.cli.models import training_options as shared
-from hebspace_cli.cli.models.training_options import COUNT, RATE, FiniteRange, take
+from hebspace_cli.cli import training_options as shared
+from hebspace_cli.cli.training_options import COUNT, RATE, FiniteRange, take
 
 # The paper's settings: each option's type, default and help.
 SETTINGS: dict[str, tuple[click.ParamType, Any, str]] = {
