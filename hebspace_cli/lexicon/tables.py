@@ -99,7 +99,8 @@ def bucket_starts(sizes: Bytes) -> NDArray[np.uint32]:
 
 
 def save_lexicon(lexicon: Lexicon, folder: Path) -> None:
-    for name, array in zip(FILES, lexicon, strict=False):
+    tables: Sequence[Any] = lexicon
+    for name, array in zip(FILES, tables, strict=False):
         np.save(folder / name, np.diff(array).astype(np.uint8) if "buckets" in name else array)
 
 
