@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.folder import ModelFolder
-from hebspace_cli.runtime.kernels import inline, int64, kernel
+from hebspace_cli.runtime.kernels import inline, int64, kernel, long_lived
 from hebspace_cli.runtime.kernels.vectors import prefetch
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import Key, scramble
@@ -55,6 +55,7 @@ class Costs:
     least_margin_if_known: float = -1.0
 
 
+@long_lived
 class Lexicon(NamedTuple):
     word_starts: NDArray[np.uint32]  # where each bucket begins
     words: NDArray[np.uint16]  # three for each word: its mark and the two halves of its entry

@@ -11,18 +11,25 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels.calling import Kernel
+from hebspace_cli.runtime.kernels.calling import LATEST, Kernel
 from hebspace_cli.runtime.kernels.helpers import Helper
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
-# Numba compiles a helper again for each width of integer and each literal, so callers widen them.
+# Numba compiles a helper again for each width of integer, so callers widen them.
 int64 = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, so threads use every core."""
     return cast(Function, Kernel(function))
+
+
+def long_lived(kind: Class) -> Class:
+    """Marks a tuple that goes to most calls: on one sentence, passing it outweighs the work."""
+    LATEST[kind] = None, [], ()
+    return kind
 
 
 def helper(function: Function) -> Function:

@@ -23,6 +23,8 @@ _pointer_at, DATA_OFFSET = ctypes.c_int64.from_address, object.__basicsize__
 
 # Of an argument: a scalar's name, an array's (dtype, dimensions), or a tuple's (class, kinds).
 Kind = Any
+# For each long-lived class of tuple: the last one seen, with its slots and kinds.
+LATEST: dict[type, tuple[Any, list[int], tuple[Kind, ...]]] = {}
 
 
 class Kernel:
@@ -44,6 +46,15 @@ class Kernel:
         return tuple(row[:count]) if count > 1 else row[0] if count else None
 
 
+def _flatten_once(value: tuple[Any, ...], slots: list[int]) -> tuple[Kind, ...]:
+    known = LATEST[type(value)]
+    if known[0] is not value:
+        own: list[int] = []
+        known = LATEST[type(value)] = value, own, _flatten(value, own)
+    slots += known[1]
+    return known[2]
+
+
 def _flatten(values: tuple[Any, ...], slots: list[int]) -> tuple[Kind, ...]:
     """Append `values` to `slots` as Numba lays them out, and return their kinds."""
     kinds: list[Kind] = []
@@ -55,7 +66,8 @@ def _flatten(values: tuple[Any, ...], slots: list[int]) -> tuple[Kind, ...]:
             slots += (0, 0, value.size, value.itemsize, data, *value.shape, *value.strides)
             kinds.append((value.dtype, value.ndim))
         elif isinstance(value, tuple):
-            kinds.append((type(value), _flatten(value, slots)))
+            flatten = _flatten_once if type(value) in LATEST else _flatten
+            kinds.append((type(value), flatten(value, slots)))
         else:
             kinds.append(kind := SCALARS[type(value)])
             is_float = kind == "float64"

@@ -41,6 +41,8 @@ class BundledScorer:
     def combine(self, proposals: Proposals) -> Splits:
         """One logit for each gap: the lower of the two answers."""
         places, words, logits = proposals
+        if not len(places):  # most calls on a single sentence
+            return Splits(places, words, np.empty(0))
         here, review = logits[:, HERE].astype(np.float32), self.constants.review
         here *= np.where(here < 0, review.unlikely_place_weight, review.place_weight)
         return Splits(places, words, np.minimum(logits[:, GLUED], here).astype(np.float64))
@@ -60,6 +62,8 @@ class BundledScorer:
             logits = _shifted(gaps.logits, shift)
             likely = (logits[:, HERE] > -review.sure_place) & (logits[:, GLUED] > bounds[0])
             found.append(Proposals(gaps.places, gaps.words, logits).where(likely))
+        if len(found) == 1:
+            return NO_PROPOSALS
         proposals = Proposals._make(map(np.concatenate, zip(*found, strict=True)))
         if (weights := self.constants.record_weights) and len(proposals.places):
             return weigh(proposals, parsed, ruled, lowest - margin, weights)

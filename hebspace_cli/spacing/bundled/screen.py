@@ -18,7 +18,7 @@ from hebspace_cli.lexicon.lattice import (
     read_by_words,
 )
 from hebspace_cli.lexicon.tables import SETTLED, Lexicon, cost_of, word_entry
-from hebspace_cli.runtime.kernels import helper, int64, kernel
+from hebspace_cli.runtime.kernels import helper, int64, kernel, long_lived
 from hebspace_cli.spacing.bundled.evidence import (
     IDS,
     describe_neighbourhood,
@@ -47,6 +47,7 @@ GAPS_AT_ONCE = 8192
 GLUED, HERE = 0, 1
 
 
+@long_lived
 class Gate(NamedTuple):
     """Answers from the features that cost nothing, and so settles the plain gaps at once."""
 
