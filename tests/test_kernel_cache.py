@@ -141,3 +141,21 @@ def test_after_compile_no_run_compiles(hebspace, tmp_path):
     library = "from hebspace_cli import Fixer; Fixer().fix('שלוםעולם,מה')"
     subprocess.run([sys.executable, "-c", library], env=environment, check=True)
     assert set(kernels.iterdir()) == compiled
+
+
+def test_the_garbage_collector_may_free_what_compiling_made(project):
+    """An error that Numba catches can keep its callers' frames in a cycle, freed in any order."""
+    (project / "collected.py").write_text(
+        "import gc, sys\n"
+        "from hebspace_cli.runtime.kernels import compiling\n"
+        "real = compiling.target_machine\n"
+        "def in_a_cycle():\n"
+        "    cycle = [sys._getframe(1)]\n"
+        "    cycle.append(cycle)\n"
+        "    return real()\n"
+        "compiling.target_machine = in_a_cycle\n"
+        "gc.disable()\n"
+        "import main\n"
+        "gc.collect()\n"
+    )
+    assert finish(start(project, "collected.py")) == (111, True)

@@ -37,9 +37,9 @@ def object_code(function: Callable[..., Any], kinds: Sequence[Any], first_slot: 
     dispatcher = numba.njit(**OPTIONS)(function)
     dispatcher.compile(tuple(map(_type_of, kinds)))
     (compiled,) = dispatcher.overloads.values()
-    context = binding.create_context()
-    module = binding.parse_assembly(compiled.library.get_llvm_str(), context)
-    module.link_in(binding.parse_assembly(str(_entry(compiled, first_slot)), context))
+    # In LLVM's global context: the garbage collector could free another before its module.
+    module = binding.parse_assembly(compiled.library.get_llvm_str())
+    module.link_in(binding.parse_assembly(str(_entry(compiled, first_slot))))
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != ENTRY and not value.name.startswith("llvm."):
             value.linkage = "internal"
