@@ -1,14 +1,12 @@
-"""`hebspace compile`, and compiling on several cores during a first run."""
+"""`hebspace compile`, which building the package runs too."""
 
-import atexit
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from subprocess import DEVNULL, CompletedProcess, Popen, run
+from subprocess import CompletedProcess, run
 
 import click
 
@@ -16,15 +14,13 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.runtime.machine import cache_dir, usable_cores
 
 SAMPLE = 'הילדים הלכו לבית הספרואחר כך חזרו,[כאן](a.md) שלום , צה " ל'
-# Each runs in a process of its own, since Numba compiles one function at a time.
-PARTS = ("model", "guards")
-# Each kernel is optimised whole at the end, so Numba's passes over its parts add only time.
-QUICKER = {"NUMBA_OPT": "0"}
 
 
 @click.command(short_help="Compile for this machine now, so that no later run waits.")
 def command() -> None:
-    """Compile for this machine now, so that no later run waits. Put it in a Dockerfile.
+    """Compile for this machine now, so that no later run waits.
+
+    Installing from source does this already; a wheel built on another kind of machine needs it.
 
     \b
     Example: hebspace compile
@@ -60,39 +56,4 @@ def _sample_runs(folder: Path) -> Iterator[list[str]]:
 
 def _run_quietly(arguments: list[str]) -> CompletedProcess[str]:
     command = [sys.executable, "-m", "hebspace_cli", *arguments]
-    return run(command, env=os.environ | QUICKER, capture_output=True, encoding="utf-8")
-
-
-def compile_ahead() -> None:
-    """Start on what this process will need later. It then finds that in the cache, or waits."""
-    if usable_cores() == 1:
-        return
-    for part in PARTS:
-        arguments = [sys.executable, "-m", __name__, part]
-        helper = Popen(
-            arguments, env=os.environ | QUICKER, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
-        )
-        atexit.register(helper.kill)
-
-
-def _run_part(part: str) -> None:
-    import numpy as np
-
-    from hebspace_cli.fixer import Fixer
-    from hebspace_cli.lexicon.tables import look_up
-    from hebspace_cli.text.batch import Texts
-    from hebspace_cli.text.parsed import parse
-
-    pipeline, data = Fixer().load(), np.frombuffer(SAMPLE.encode(), np.uint8)
-    parsed = parse(Texts(data, np.array([0, len(data)])))
-    look_up(pipeline.lexicon, parsed.words)
-    first = np.zeros(1, np.int32)
-    if part == "model":
-        pipeline.scorer.score(parsed, first, 0.0)
-    elif pipeline.guards:
-        places = parsed.words.starts[1:2]
-        pipeline.guards.forbid(pipeline.lexicon, parsed, places, first + 1, np.zeros(1, np.bool_))
-
-
-if __name__ == "__main__":
-    _run_part(sys.argv[1])
+    return run(command, capture_output=True, encoding="utf-8")

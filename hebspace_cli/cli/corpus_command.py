@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from hebspace_cli.runtime.collector import collector_paused
 from hebspace_cli.runtime.machine import usable_cores
 
 inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
@@ -61,10 +62,9 @@ class CorpusCommand(click.Command):
 def _import_engine() -> None:
     """Modules are no garbage, so the collector need not look through them, now or later."""
     if ENGINE not in sys.modules:
-        gc.disable()
-        import_module(ENGINE)
-        gc.freeze()
-        gc.enable()
+        with collector_paused():
+            import_module(ENGINE)
+            gc.freeze()
 
 
 def _interrupt(number: int, _frame: object) -> None:

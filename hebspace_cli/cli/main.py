@@ -10,7 +10,6 @@ import click
 
 from hebspace_cli import __version__
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.runtime.machine import before_compiling
 
 # Each is `command` in its module.
 COMMANDS = {
@@ -86,7 +85,6 @@ def main() -> None:
     statuses: list[int] = []
     if sys.argv[1:2] in (["fix"], ["scan"]):
         atexit.register(_leave_at_once, statuses)  # first, so that it runs after all others
-        before_compiling.append(lambda: import_module("hebspace_cli.cli.compile").compile_ahead())
     try:
         # On Windows, Click would expand a quoted glob, and the output would lose its folders.
         cli(prog_name="hebspace", windows_expand_args=False)

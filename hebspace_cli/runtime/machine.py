@@ -2,14 +2,11 @@
 
 import math
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-# Called once, when a kernel is first missing from the cache. The command puts other cores to work.
-before_compiling: list[Callable[[], None]] = []
 
 
 def usable_cores(quota_file: Path = CPU_QUOTA) -> int:

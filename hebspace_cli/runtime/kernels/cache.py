@@ -1,7 +1,8 @@
 """Machine code on disk, named by all that it was made from.
 
-The cache only saves time: what cannot be read is compiled again, and what cannot be written is
-kept in memory. Machines with different processors can share it.
+An install brings its own (see hatch_build.py), and the user's cache holds any other. Both only
+save time: what cannot be read is compiled again, and what cannot be written is kept in memory.
+Machines with different processors can share a cache.
 """
 
 import hashlib
@@ -11,17 +12,18 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import llvmlite
 import numpy as np
 
 from hebspace_cli.runtime.atomic import replacing
+from hebspace_cli.runtime.collector import collector_paused
 from hebspace_cli.runtime.kernels.helpers import Helper
 from hebspace_cli.runtime.kernels.linking import link, processor
 from hebspace_cli.runtime.locks import loading
-from hebspace_cli.runtime.machine import before_compiling, cache_dir
+from hebspace_cli.runtime.machine import cache_dir
 
 Kinds = tuple[Any, ...]
 DIGEST_BYTES = 32
@@ -32,12 +34,17 @@ def load(function: Callable[..., Any], kinds: Kinds, first_slot: int) -> Callabl
     name = f"{function.__name__.strip('_')}-{_stamp(function, (kinds, first_slot))}"
     path = cache_dir() / "kernels" / name
     with loading:
-        if code := _read(path):
-            return link(code)
-        while before_compiling:
-            before_compiling.pop()()
+        for place in (*(Path(folder, name) for folder in _prebuilt()), path):
+            if code := _read(place):
+                return link(code)
         with _alone(path):
             return link(_read(path) or _compile(function, kinds, first_slot, path))
+
+
+@cache
+def _prebuilt() -> list[str]:
+    found = os.environ.get("HEBSPACE_PREBUILT") != "0" and find_spec("hebspace_kernels")
+    return list(found.submodule_search_locations or ()) if found else []
 
 
 @contextmanager
@@ -64,7 +71,8 @@ def _compile(function: Callable[..., Any], kinds: Kinds, first_slot: int, path: 
     _say("Compiling for this machine. This happens once; later runs start at once.")
     from hebspace_cli.runtime.kernels.compiling import object_code
 
-    code = object_code(function, kinds, first_slot)
+    with collector_paused():  # a sixth of the time, and it finds next to nothing
+        code = object_code(function, kinds, first_slot)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
@@ -82,13 +90,14 @@ def _say(notice: str) -> None:
 def _stamp(function: Callable[..., Any], kinds: Kinds) -> str:
     """Changes with any code or constant that the kernel reaches, wherever it is defined."""
     checked = os.environ.get("NUMBA_BOUNDSCHECK")
-    setting = (llvmlite.__version__, processor(), _compiler(), checked, _describe(kinds))
+    setting = (processor(), _compiler(), checked, _describe(kinds))
     return _digest(repr((setting, _describe(function))).encode())
 
 
 @cache
 def _compiler() -> str:
-    return _digest(Path(__file__).with_name("compiling.py").read_bytes())
+    sources = map(Path(__file__).with_name, ("lowering.py", "compiling.py"))
+    return _digest(b"".join(map(Path.read_bytes, sources)))
 
 
 def _digest(data: Any) -> str:

@@ -7,43 +7,22 @@ import numba
 from llvmlite import binding, ir
 
 from hebspace_cli.runtime.kernels.linking import ENTRY, target_machine
+from hebspace_cli.runtime.kernels.lowering import dispatcher_of, linked
 
 SLOT = ir.IntType(64)
-# Without reference counts a loop that passes arrays around runs several times faster.
-OPTIONS = {
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-}
 NEEDS_NUMBA = ("numba_", "numba.dynamic", "NRT_", "Py")
 
 
-def numba_type(function: Callable[..., Any], inline: bool) -> Any:
-    dispatcher = numba.njit(forceinline=inline, **OPTIONS)(function)
-    # Or each constant argument would compile the helper again.
-    template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda kinds, named: template(
-        tuple(map(numba.types.unliteral, kinds)), named
-    )
-    _dispatchers.append(dispatcher)
-    return numba.typeof(dispatcher)
-
-
-_dispatchers: list[Any] = []  # their types hold them only weakly
-
-
 def object_code(function: Callable[..., Any], kinds: Sequence[Any], first_slot: int) -> bytes:
-    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher = dispatcher_of(function)
     dispatcher.compile(tuple(map(_type_of, kinds)))
     (compiled,) = dispatcher.overloads.values()
-    # In LLVM's global context: the garbage collector could free another before its module.
-    module = binding.parse_assembly(compiled.library.get_llvm_str())
+    machine, module = target_machine(), linked(compiled.library)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.link_in(binding.parse_assembly(str(_entry(compiled, first_slot))))
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != ENTRY and not value.name.startswith("llvm."):
             value.linkage = "internal"
-    machine = target_machine()
     passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
     passes.getModulePassManager().run(module, passes)
     for value in (*module.functions, *module.global_variables):

@@ -12,6 +12,8 @@ class Helper:
     @cached_property
     def _numba_type_(self) -> Any:
         """Numba asks any value that it does not know for this."""
-        from hebspace_cli.runtime.kernels.compiling import numba_type
+        from numba import typeof
 
-        return numba_type(self.function, self.inline)
+        from hebspace_cli.runtime.kernels.lowering import dispatcher_of
+
+        return typeof(dispatcher_of(self.function, self.inline))
