@@ -4,13 +4,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from numbers import Real
+from operator import getitem
 from typing import Any
+
+import numpy as np
 
 from hebspace_cli.columns.spans import BATCH_BYTES, ROW_BYTES, Each, Find
 from hebspace_cli.edits import Edits
 from hebspace_cli.text.batch import Texts
 
-BATCH_CHARACTERS = BATCH_BYTES // 2  # a Hebrew letter takes two bytes
+BATCH_CHARACTERS = BATCH_BYTES
 
 
 def fix_strings(texts: Iterable[Any], find: Find, each: Each = map) -> list[Any]:
@@ -56,15 +59,19 @@ def changed(strings: list[str], texts: Texts, edits: Edits) -> dict[int, str]:
     splices = edits.splices
     if not len(splices.starts):
         return {}
-    columns = (
-        texts.rows_at(splices.starts),
-        texts.characters_before(splices.starts),
-        splices.ends > splices.starts,
-    )
-    pieces: dict[int, list[str]] = {}
-    done: dict[int, int] = {}
-    for row, offset, removes in zip(*(column.tolist() for column in columns), strict=True):
-        before = strings[row][done.get(row, 0) : offset]
-        pieces.setdefault(row, []).append(before if removes else before + " ")
-        done[row] = offset + removes
-    return {row: "".join([*parts, strings[row][done[row] :]]) for row, parts in pieces.items()}
+    rows, cuts = texts.rows_at(splices.starts), texts.characters_before(splices.starts)
+    removes = splices.ends > splices.starts
+    rests, opens = cuts + removes, np.diff(rows, prepend=-1) != 0
+    # What lies before each cut, then what replaces the cut. A Python loop would take far longer.
+    spans = map(slice, np.where(opens, 0, np.roll(rests, 1)).tolist(), cuts.tolist())
+    parts = [" "] * (2 * len(cuts))
+    parts[::2] = map(getitem, map(strings.__getitem__, rows.tolist()), spans)
+    for index in np.flatnonzero(removes).tolist():
+        parts[2 * index + 1] = ""
+    (firsts,) = opens.nonzero()
+    ends = np.append(firsts[1:], len(rows))
+    columns = rows[firsts], 2 * firsts, 2 * ends, rests[ends - 1]
+    return {
+        row: "".join([*parts[first:end], strings[row][rest:]])
+        for row, first, end, rest in zip(*(column.tolist() for column in columns), strict=True)
+    }

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hebspace_cli.lexicon.probes import Probes, new_probes, probe
 from hebspace_cli.lexicon.tables import (
     CORPUS,
+    COST,
     Lexicon,
-    cost_of,
     field,
     letter_cost,
     next_context,
     pair_count,
     prefetch_pair,
-    word_entry,
 )
 from hebspace_cli.runtime.kernels import helper, inline, int64
-from hebspace_cli.text.affixes import LONGEST_PREFIX, prefix_lengths
+from hebspace_cli.text.affixes import prefix_lengths
 from hebspace_cli.text.batch import Bytes, Ints
 from hebspace_cli.text.keys import Key, extend
 from hebspace_cli.text.symbols import EDGE, GERESH, QUOTE, among, is_letter
@@ -68,6 +68,7 @@ class Lattice(NamedTuple):
     cuts: NDArray[Any]
     steps: NDArray[Any]
     living: Ints  # the pieces that pruning left, by start and then end
+    probes: Probes
 
 
 def new_lattice() -> Lattice:
@@ -76,6 +77,7 @@ def new_lattice() -> Lattice:
         np.empty(LONGEST_RUN + 2, CUT),
         np.empty((AFTER + 1) * LONGEST_PIECE, STEP),
         np.empty(AFTER + 1, np.int64),
+        new_probes(BEFORE),
     )
 
 
@@ -98,45 +100,69 @@ def may_cut(codes: Bytes, at: int) -> bool:
 @helper
 def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattice: Lattice) -> None:
     """Price every piece of a run, and find the best readings without looking at pairs."""
-    pieces, cuts = lattice.pieces, lattice.cuts
-    costs = lexicon.costs[0]
+    pieces, cuts, probed = lattice.pieces, lattice.cuts, int64(0)
+    probe(lexicon, lattice.probes, _spell_pieces(lexicon, codes, origin, size, lattice))
     cuts[size].backward = cuts[0].forward = 0.0
     for start in range(size - 1, -1, -1):
-        cuts[start].backward = cuts[start + 1].forward = NEVER
-        opens = start == 0 or may_cut(codes, origin + start)
-        prefixes = prefix_lengths(codes, origin + start, origin + size)
+        first, count = piece_at(start, start + 1), min(LONGEST_PIECE, size - start)
+        _price_pieces(lexicon, codes, origin + start, count, first, probed, lattice)
+        probed += count
+        best, right = NEVER, first
+        for step in range(count if start == 0 or may_cut(codes, origin + start) else 0):
+            cost = pieces[Key(first + step)].cost + cuts[Key(start + step + 1)].backward
+            best, right = min(best, cost), first + step if cost < best else right
+        cuts[start].backward, cuts[start].right = best, right
+    for end in range(1, size + 1):
+        best, left = NEVER, int64(0)
+        for start in range(max(end - LONGEST_PIECE, 0), end if cuts[end].backward < NEVER else 0):
+            cost = cuts[Key(start)].forward + pieces[Key(piece_at(start, end))].cost
+            best, left = min(best, cost), piece_at(start, end) if cost < best else left
+        cuts[end].forward, cuts[end].left = best, left
+
+
+@inline
+def _spell_pieces(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattice: Lattice) -> int:
+    """Price each piece as an unseen word and list its key, last start first. Returns how many."""
+    pieces, keys, count = lattice.pieces, lattice.probes.keys, int64(0)
+    unseen_word = lexicon.costs[0].unseen_word
+    for start in range(size - 1, -1, -1):
         key, context, spelled = Key(0), 0, 0.0
         for end in range(start + 1, min(start + LONGEST_PIECE, size) + 1):
-            symbol = codes[origin + end - 1]
-            index = piece_at(start, end)
-            piece = pieces[index]
-            piece.start, piece.end, piece.alive = origin + start, origin + end, 0
+            symbol, piece = codes[Key(origin + end - 1)], pieces[Key(piece_at(start, end))]
             spelled += letter_cost(lexicon, context, symbol)
             key, context = extend(key, symbol), next_context(context, symbol)
-            if symbol == GERESH and end > start + 1:
-                bare = pieces[index - 1]
-                piece.key, piece.entry, piece.end = bare.key, bare.entry, bare.end
-                piece.spelling, piece.cost = bare.spelling, bare.cost + costs.loose_geresh
-            else:
-                piece.key, piece.entry = key, word_entry(lexicon, key)
-                piece.spelling = spelled + letter_cost(lexicon, context, EDGE)
-                unseen = piece.spelling + costs.unseen_word
-                for length in range(1, min(LONGEST_PREFIX, end - start - 2) + 1 if prefixes else 0):
-                    stem = pieces[piece_at(start + length, end)].entry
-                    if stem and among(length, prefixes):
-                        unseen = min(unseen, cost_of(stem) + costs.unseen_prefix)
-                piece.cost = (
-                    cost_of(piece.entry) if piece.entry else max(unseen, costs.least_unseen)
-                )
-                piece.cost += costs.lone_letter * (end == start + 1)
-            if opens and piece.cost + cuts[end].backward < cuts[start].backward:
-                cuts[start].backward, cuts[start].right = piece.cost + cuts[end].backward, index
-    for start in range(size):
-        if cuts[start].backward < NEVER:
-            for end in range(start + 1, min(start + LONGEST_PIECE, size) + 1):
-                cost = cuts[start].forward + pieces[piece_at(start, end)].cost
-                if cost < cuts[end].forward and cuts[end].backward < NEVER:
-                    cuts[end].forward, cuts[end].left = cost, piece_at(start, end)
+            spelling = spelled + letter_cost(lexicon, context, EDGE)
+            piece.start, piece.end, piece.alive = origin + start, origin + end, 0
+            piece.key, piece.spelling, piece.cost = key, spelling, spelling + unseen_word
+            keys[Key(count)] = key
+            count += 1
+    return count
+
+
+@inline
+def _price_pieces(
+    lexicon: Lexicon, codes: Bytes, at: int, count: int, first: int, probed: int, lattice: Lattice
+) -> None:
+    """The pieces that start at symbol `at`, once those that start later have their entries."""
+    pieces, costs = lattice.pieces, lexicon.costs[0]
+    prefixes, length = prefix_lengths(codes, at, at + count), 1
+    while among(length, prefixes):
+        for step in range(length + 1, count):
+            piece = pieces[Key(first + step)]
+            stem = pieces[Key(first + step + length * (LONGEST_PIECE - 1))].entry
+            prefixed = field(stem, COST) + costs.unseen_prefix + NEVER * (stem == 0)
+            piece.cost = min(piece.cost, prefixed)
+        length += 1
+    for step in range(count):
+        piece, entry = pieces[Key(first + step)], lattice.probes.entries[Key(probed + step)]
+        if codes[Key(at + step)] == GERESH and step:
+            bare = pieces[first + step - 1]
+            piece.key, piece.entry, piece.end = bare.key, bare.entry, bare.end
+            piece.spelling, piece.cost = bare.spelling, bare.cost + costs.loose_geresh
+        else:
+            # A sum, since a branch on whether the piece is known could not be predicted.
+            cost = field(entry, COST) + max(piece.cost, costs.least_unseen) * (entry == 0)
+            piece.entry, piece.cost = entry, cost + costs.lone_letter * (step == 0)
 
 
 @helper
@@ -189,7 +215,7 @@ def _step_cost(lexicon: Lexicon, first: Any, second: Any) -> float:
 @helper
 def _list_steps(lexicon: Lexicon, size: int, lattice: Lattice) -> tuple[int, int]:
     """List the living pieces, and every step from one to the next; return how many of each."""
-    pieces, cuts, steps, living = lattice
+    pieces, cuts, steps, living, _ = lattice
     alive = count = int64(0)
     for start in range(size):
         cuts[start].living = alive
@@ -210,7 +236,7 @@ def _list_steps(lexicon: Lexicon, size: int, lattice: Lattice) -> tuple[int, int
 @helper
 def read_by_pairs(lexicon: Lexicon, size: int, lattice: Lattice) -> None:
     """Viterbi in both directions between BEFORE and AFTER; then each cut's pieces and margin."""
-    pieces, cuts, steps, living = lattice
+    pieces, cuts, steps, living, _ = lattice
     alive, count = _list_steps(lexicon, size, lattice)
     for index in range(count):
         step = steps[Key(index)]

@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.kernels import inline, int64, kernel, long_lived
-from hebspace_cli.runtime.kernels.vectors import prefetch
+from hebspace_cli.runtime.kernels.vectors import WIDTH, halves_equal, lowest_bit, prefetch
 from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.keys import Key, scramble
-from hebspace_cli.text.words import Words
 
 # A word's entry is four bytes: cost, corpus count, web frequency and flags. 0 is an unknown word.
 COST, CORPUS, WEB, FLAGS = 0, 8, 16, 24
@@ -30,7 +29,7 @@ UNKNOWN_COST = 24.0
 
 PAIR_COUNT_BITS = 4  # a pair's entry is a 12-bit mark, then its log count
 NATS_PER_PAIR_STEP = 0.75
-AHEAD = 12  # words between asking memory for an entry and reading it
+LANES, MARK_LANES = WIDTH // 2, 0b1001001001001001  # of `Lexicon.words`, in one comparison
 SPELLING_BASE = 30  # the letters, geresh, gershayim, and 0 for a word's edge
 SPELLING_CONTEXTS = SPELLING_BASE**3
 
@@ -125,20 +124,34 @@ def locate(key: Key, buckets: int) -> tuple[Key, Key]:
 @inline
 def word_entry(lexicon: Lexicon, key: Key) -> int:
     bucket, mark = locate(key, len(lexicon.word_filters))
-    if ~Key(lexicon.word_filters[bucket]) & _filter_bits(mark):
-        return 0
-    return _search_bucket(lexicon, bucket, mark)
+    return search_bucket(lexicon, bucket, mark) if may_hold(lexicon, bucket, mark) else 0
 
 
 @inline
-def _search_bucket(lexicon: Lexicon, bucket: Key, mark: Key) -> int:
+def may_hold(lexicon: Lexicon, bucket: Key, mark: Key) -> bool:
+    return ~Key(lexicon.word_filters[bucket]) & _filter_bits(mark) == Key(0)
+
+
+@inline
+def search_bucket(lexicon: Lexicon, bucket: Key, mark: Key) -> int:
     starts, words = lexicon.word_starts, lexicon.words
     at, end = Key(3) * starts[bucket], Key(3) * starts[bucket + Key(1)]
+    if at + Key(LANES + 2) <= Key(len(words)):
+        # Most buckets in one step, since a loop's exit could not be predicted.
+        size = int64(end - at)
+        hits = halves_equal(words, at, mark) & MARK_LANES & (1 << min(size, LANES)) - 1
+        if (hits != 0) | (size <= LANES + 2):
+            return _entry_at(words, at + Key(lowest_bit(hits) % LANES)) * (hits != 0)
     while at < end:
         if words[at] == mark:
-            return int64(words[at + Key(1)]) | int64(words[at + Key(2)]) << 16
+            return _entry_at(words, at)
         at += Key(3)
     return 0
+
+
+@inline
+def _entry_at(words: NDArray[np.uint16], at: Key) -> int:
+    return int64(words[at + Key(1)]) | int64(words[at + Key(2)]) << 16
 
 
 @inline
@@ -184,14 +197,3 @@ def letter_cost(lexicon: Lexicon, context: int, symbol: int) -> float:
 @inline
 def next_context(context: int, symbol: int) -> int:
     return int64(np.uint32(context * SPELLING_BASE + symbol) % np.uint32(SPELLING_CONTEXTS))
-
-
-@kernel
-def look_up(lexicon: Lexicon, words: Words) -> None:
-    keys, starts, buckets = words.keys, lexicon.word_starts, len(lexicon.word_filters)
-    for word in range(len(keys)):
-        if word + 2 * AHEAD < len(keys):
-            prefetch(starts, locate(keys[Key(word + 2 * AHEAD)], buckets)[0])
-            prefetch(lexicon.words, 3 * starts[locate(keys[Key(word + AHEAD)], buckets)[0]])
-        bucket, mark = locate(keys[Key(word)], buckets)
-        words.entries[Key(word)] = _search_bucket(lexicon, bucket, mark)

@@ -7,6 +7,7 @@ gender, number and part of speech.
 import numpy as np
 from numpy.typing import NDArray
 
+from hebspace_cli.lexicon.morphology import VOWEL_SET
 from hebspace_cli.lexicon.tables import FAMILY_NAME, GIVEN_NAME, cost_of
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.batch import Bytes
@@ -16,7 +17,7 @@ from hebspace_cli.text.symbols import among, symbol_set
 TRAITS = 6
 TRAIT_ROWS = 1 << 16
 COMMON_COST = 13.5  # rarer words share a row for each step of cost
-VOWEL_SET, PATTERN_OPENERS = symbol_set("וי"), symbol_set("המנתאי")
+PATTERN_OPENERS = symbol_set("המנתאי")
 ANY_LETTER = 30
 
 

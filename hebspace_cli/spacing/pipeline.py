@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hebspace_cli.edits import NO_RULE, RULE, Edits
-from hebspace_cli.lexicon.tables import Lexicon, look_up
+from hebspace_cli.lexicon.probes import look_up
+from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.spacing.filters import Filters
 from hebspace_cli.spacing.guards import Guards
 from hebspace_cli.spacing.rules import NAMES, RuleEdits, Rules

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hebspace_cli.runtime.kernels import helper, inline
+from hebspace_cli.runtime.kernels import inline
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import Key, extend, key_of, keys_of, listed
-from hebspace_cli.text.symbols import among, symbol_set, symbols_of
+from hebspace_cli.text.keys import Key, key_of, keys_of, listed
+from hebspace_cli.text.symbols import SYMBOLS, among, symbol_set, symbols_of
 
 PREFIXES = [
     conjunction + relative + preposition
@@ -13,7 +13,6 @@ PREFIXES = [
     for relative in ("", "ש", "כש")
     for preposition in ("", "ה", "ב", "ל", "כ", "מ", "מה", "בכ", "לכ", "מכ")
 ][1:]
-PREFIX_KEYS = keys_of(" ".join(PREFIXES))
 LONGEST_PREFIX = max(map(len, PREFIXES))
 PREFIX_LETTERS = np.array(symbols_of("והבלמשכ"))
 PREFIX_SET = symbol_set("והבלמשכ")
@@ -35,13 +34,25 @@ COMBINING_FORMS = (
 )
 
 
-@helper
+def _prefix_steps() -> Bytes:
+    """By a prefix's number and a symbol: that of the prefix which they make, or 0."""
+    numbers = {prefix: number for number, prefix in enumerate(["", *PREFIXES])}
+    steps = np.zeros((len(numbers), SYMBOLS), np.uint8)
+    for prefix in PREFIXES:
+        steps[numbers[prefix[:-1]], symbols_of(prefix[-1])] = numbers[prefix]
+    return steps
+
+
+PREFIX_STEPS = _prefix_steps()
+
+
+@inline
 def prefix_lengths(codes: Bytes, start: int, end: int) -> int:
     """A bit set of each length, up to `end`, at which the letters from `start` are a prefix."""
-    lengths, key = 0, Key(0)
-    for at in range(start, min(start + LONGEST_PREFIX, end)):
-        key = extend(key, codes[at])
-        if not among(codes[at], PREFIX_SET) or not listed(key, PREFIX_KEYS):
+    lengths, prefix = 0, Key(0)
+    for at in range(start, end):
+        prefix = Key(PREFIX_STEPS[prefix, codes[Key(at)]])
+        if not prefix:
             break
         lengths |= 1 << at + 1 - start
     return lengths

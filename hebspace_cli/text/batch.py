@@ -14,6 +14,17 @@ Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 
 
+def _short_forms() -> Bytes:
+    """By a code point: its two bytes of UTF-8, and how many of them count."""
+    code = np.arange(0x800)
+    wide = code >= 0x80
+    columns = np.where(wide, 0xC0 | code >> 6, code), 0x80 | code & 0x3F, 1 + wide, 0 * code
+    return np.stack(columns, axis=1).astype(np.uint8)
+
+
+SHORT_FORMS = _short_forms()
+
+
 @dataclass(frozen=True)
 class Texts:
     """Text `i` is `data[offsets[i]:offsets[i + 1]]`: UTF-8, lone surrogates allowed."""
@@ -64,11 +75,10 @@ def _encode(codes: NDArray[np.uint32], offsets: Ints, data: Bytes) -> int:
     for text in range(1, len(offsets)):
         for index in range(start, offsets[text]):
             code = int64(codes[np.uint64(index)])
-            if code < 0x800:  # one byte or two, without a branch
-                wide = (code + 0x780) >> 11
-                data[np.uint64(size)] = code ^ (code ^ (0xC0 | code >> 6)) & -wide
-                data[np.uint64(size + 1)] = 0x80 | code & 0x3F
-                size += 1 + wide
+            if code < len(SHORT_FORMS):  # one byte or two, without a branch
+                form = SHORT_FORMS[np.uint64(code)]
+                data[np.uint64(size)], data[np.uint64(size + 1)] = form[0], form[1]
+                size += form[2]
             else:
                 more = 2 if code < 0x10000 else 3
                 data[size] = 0xF80 >> more | code >> 6 * more

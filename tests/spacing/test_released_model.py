@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hebspace_cli import Fixer
-from hebspace_cli.lexicon import tables
+from hebspace_cli.lexicon.probes import look_up
 from hebspace_cli.spacing.bundled.features import FEATURES, GATE_FEATURES, NAMES
 from hebspace_cli.spacing.bundled.screen import Gate, screen
 from hebspace_cli.text.batch import Texts
@@ -29,7 +29,7 @@ def model(tmp_path_factory):
 
 def gaps_of(lexicon, text):
     parsed = parse(Texts.of([text]))
-    tables.look_up(lexicon, parsed.words)
+    look_up(lexicon, parsed.words)
     (gaps,) = screen(lexicon, Gate(), parsed.symbols.codes, parsed.words)
     return gaps
 

@@ -13,7 +13,7 @@ from hebspace_cli import Fixer
 from hebspace_cli.gold.corrupt import REMOVABLE_SPACE, corrupt_all, usable_sentences
 from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.gold.score import score
-from hebspace_cli.lexicon.tables import look_up
+from hebspace_cli.lexicon.probes import look_up
 from hebspace_cli.runtime.folder import bundled_path
 from hebspace_cli.spacing.bundled.screen import Gate
 from hebspace_cli.spacing.splits import logit

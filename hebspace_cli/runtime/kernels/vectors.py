@@ -38,17 +38,19 @@ def _intrinsic(emit: Callable[Concatenate[Any, Arguments], Any]) -> Callable[Arg
 def _address(code: Any, data: Any, at: Any) -> Any:
     from llvmlite import ir
 
-    first = code.gep(code.extract_value(data, DATA_POINTER), [at])
-    return code.bitcast(first, ir.VectorType(ir.IntType(8), WIDTH).as_pointer())
+    start = code.extract_value(data, DATA_POINTER)
+    first, item = code.gep(start, [at]), start.type.pointee
+    return code.bitcast(first, ir.VectorType(item, 8 * WIDTH // item.width).as_pointer())
 
 
 def _compare(code: Any, operator: str, data: Any, at: Any, byte: Any) -> Any:
     from llvmlite import ir
 
     loaded = code.load(_address(code, data, at), align=1)
-    one = code.insert_element(loaded, code.trunc(byte, ir.IntType(8)), ir.IntType(32)(0))
-    repeated = code.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)(None))
-    bits = code.bitcast(code.icmp_unsigned(operator, loaded, repeated), ir.IntType(WIDTH))
+    item, lanes = loaded.type.element, loaded.type.count
+    one = code.insert_element(loaded, code.trunc(byte, item), ir.IntType(32)(0))
+    repeated = code.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
+    bits = code.bitcast(code.icmp_unsigned(operator, loaded, repeated), ir.IntType(lanes))
     return code.zext(bits, at.type)
 
 
@@ -62,6 +64,12 @@ def bits_equal(code: Any, data: Any, at: Any, byte: Any) -> Any:
 def bits_below(code: Any, data: Any, at: Any, byte: Any) -> Any:
     """Bit `i` is set if `data[at + i] < byte`."""
     return _compare(code, "<", data, at, byte)
+
+
+@_intrinsic
+def halves_equal(code: Any, halves: Any, at: Any, half: Any) -> Any:
+    """`bits_equal` for an array of 16-bit numbers."""
+    return _compare(code, "==", halves, at, half)
 
 
 @_intrinsic

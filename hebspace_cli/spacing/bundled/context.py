@@ -22,6 +22,8 @@ ARAMAIC = (
     "אינון מלכא עלמא ית מיניה והוה קודשא בריך לון דיליה אית לית אלין כען לכון להון שמיא ארעא"
 )
 FOREIGN_WORDS = keys_of(f"{YIDDISH} {ARAMAIC}")
+# By a key's last bits: whether it may be one of them.
+FOREIGN_SIEVE = np.isin(np.arange(4096), FOREIGN_WORDS.astype(np.int64) % 4096)
 NEARBY = 20  # words on each side that tell the language
 SHORTEST_ECHO = 3
 FARTHEST = 200  # and that are searched for repeats
@@ -52,9 +54,7 @@ def _survey(
 ) -> None:
     for index in range(len(chosen)):
         word, first, last = chosen[index], found.first[index], found.last[index]
-        foreign = repeats = 0
-        for other in range(max(first, word - NEARBY), min(last, word + NEARBY + 1)):
-            foreign += listed(words.keys[other], FOREIGN_WORDS)
+        foreign, repeats = count_foreign(words, int64(word), first, last), 0
         left = part_key(codes, int64(words.starts[word]), int64(places[index]))
         right = part_key(codes, int64(places[index]), int64(words.ends[word]))
         left_echoes = right_echoes = 0
@@ -65,6 +65,17 @@ def _survey(
             right_echoes += key == right
         found.echoes[index] = (left_echoes > 0) + (right_echoes > 0)
         found.foreign[index], found.repeats[index] = foreign, repeats - 1
+
+
+@inline
+def count_foreign(words: Words, word: int, first: int, last: int) -> int:
+    """The Yiddish and Aramaic function words near `word`, within a range of words."""
+    count = 0
+    for other in range(max(first, word - NEARBY), min(last, word + NEARBY + 1)):
+        key = words.keys[Key(other)]
+        if FOREIGN_SIEVE[key % Key(len(FOREIGN_SIEVE))]:
+            count += listed(key, FOREIGN_WORDS)
+    return count
 
 
 @inline

@@ -14,7 +14,14 @@ from hebspace_cli.lexicon.lattice import (
     piece_at,
     reading_cost,
 )
-from hebspace_cli.lexicon.morphology import best_stem, inflected_cost, prefixed_cost, respelled_cost
+from hebspace_cli.lexicon.morphology import (
+    best_stem,
+    inflected_cost,
+    prefixed_cost,
+    respelled_cost,
+    typo_cost,
+)
+from hebspace_cli.lexicon.probes import Probes
 from hebspace_cli.lexicon.tables import (
     CHECKED_WORD,
     CORPUS,
@@ -121,16 +128,16 @@ def describe_relatives(
     lexicon: Lexicon, codes: Bytes, lattice: Lattice, cut: int, row: Any
 ) -> None:
     """The features that take further look-ups."""
-    pieces, gap = lattice.pieces, lattice.cuts[cut]
+    pieces, gap, probes = lattice.pieces, lattice.cuts[cut], lattice.probes
     left, right, across = pieces[gap.left], pieces[gap.right], pieces[gap.across]
     for index in _pieces_at(lattice, cut):
         piece = pieces[index]
         piece.stem_start, piece.stem = best_stem(lexicon, codes, piece.start, piece.end)
-    _describe_forms(lexicon, codes, left, row.left)
-    _describe_forms(lexicon, codes, right, row.right)
-    _describe_forms(lexicon, codes, across, row.across)
-    slips = respelled_cost(lexicon, codes, across.start, across.end)
-    row.respelled.spelling_cost, row.respelled.typo_cost = slips
+    _describe_forms(lexicon, codes, left, probes, row.left)
+    _describe_forms(lexicon, codes, right, probes, row.right)
+    _describe_forms(lexicon, codes, across, probes, row.across)
+    row.respelled.spelling_cost = respelled_cost(lexicon, codes, across.start, across.end, probes)
+    row.respelled.typo_cost = typo_cost(lexicon, codes, across.start, across.end, probes)
     _describe_pair(lexicon, codes, pieces[left.previous], left, row.into_left)
     _describe_pair(lexicon, codes, left, right, row.at_gap)
     _describe_pair(lexicon, codes, right, pieces[right.following], row.out_of_right)
@@ -157,18 +164,18 @@ def _pieces_at(lattice: Lattice, cut: int) -> tuple[int, ...]:
 
 
 @helper
-def _describe_forms(lexicon: Lexicon, codes: Bytes, piece: Any, row: Any) -> None:
+def _describe_forms(lexicon: Lexicon, codes: Bytes, piece: Any, probes: Probes, row: Any) -> None:
     start, end = piece.start, piece.end
     row.stem_cost, row.prefix_length = cost_of(piece.stem), piece.stem_start - start
     row.stem_is_name = piece.stem & PERSON != 0
-    row.prefixed_cost, row.prefixed_forms = prefixed_cost(lexicon, codes, start, end)
-    row.inflected_cost, inflections = inflected_cost(lexicon, codes, start, end)
+    row.prefixed_cost, row.prefixed_forms = prefixed_cost(lexicon, codes, start, end, probes)
+    row.inflected_cost, inflections = inflected_cost(lexicon, codes, start, end, probes)
     row.inflections = np.sqrt(inflections)
     row.bare_inflected_cost = 0.0
     if cost_of(piece.entry) > 14:
         # A rare inflection under a prefix: strip one letter even where that leaves no known word.
         bare = piece.stem_start if piece.stem else start + 1
-        row.bare_inflected_cost = inflected_cost(lexicon, codes, bare, end)[0]
+        row.bare_inflected_cost = inflected_cost(lexicon, codes, bare, end, probes)[0]
 
 
 @helper

@@ -34,13 +34,28 @@ def load_perceptron(path: Path) -> Perceptron:
 @inline
 def activate(network: Perceptron, row: Floats, columns: np.ndarray, units: Floats) -> None:
     """Fill `units` from those columns of `row`."""
+    weights = network.hidden
     for unit in range(HIDDEN):
-        units[unit] = network.hidden[len(columns), unit]
-    for index in range(len(columns)):
-        value = row[np.uint64(columns[index])]
-        if value:
-            for unit in range(HIDDEN):
-                units[np.uint64(unit)] += value * network.hidden[np.uint64(index), np.uint64(unit)]
+        units[unit] = weights[len(columns), unit]
+    for first in range(0, len(columns), 4):
+        # Several inputs to each store of a unit. Those past the end count for nothing.
+        a, b = _input(row, columns, first), _input(row, columns, first + 1)
+        c, d = _input(row, columns, first + 2), _input(row, columns, first + 3)
+        for unit in range(HIDDEN):
+            units[unit] = (
+                units[unit]
+                + a[0] * weights[a[1], unit]
+                + b[0] * weights[b[1], unit]
+                + c[0] * weights[c[1], unit]
+                + d[0] * weights[d[1], unit]
+            )
+
+
+@inline
+def _input(row: Floats, columns: np.ndarray, index: int) -> tuple[np.float32, np.uint64]:
+    """Its value, and its row of weights."""
+    kept = np.uint64(min(index, len(columns) - 1))
+    return row[np.uint64(columns[kept])] if index < len(columns) else np.float32(0), kept
 
 
 @inline

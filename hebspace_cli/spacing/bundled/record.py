@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import helper, int64, kernel
-from hebspace_cli.spacing.bundled.context import FOREIGN_WORDS, NEARBY, part_key
+from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
+from hebspace_cli.spacing.bundled.context import count_foreign, part_key
 from hebspace_cli.spacing.bundled.perceptron import HIDDEN, Perceptron, activate, answer
 from hebspace_cli.spacing.bundled.screen import GLUED, HERE
 from hebspace_cli.spacing.bundled.windows import Proposals
 from hebspace_cli.text.batch import Bytes, Floats
-from hebspace_cli.text.keys import listed
+from hebspace_cli.text.keys import Key, Keys
 from hebspace_cli.text.words import Indexes, Words
 
 REACH, CLOSE_REACH = 1200, 60  # symbols on each side
@@ -27,6 +27,7 @@ COUNTS = (
 )
 RECORD_FEATURES = np.dtype([(name, np.float32) for name in COUNTS.split()])
 COLUMNS = np.arange(len(RECORD_FEATURES.names or ()))
+LOGS = np.log1p(np.arange(2 * REACH + 1))
 
 
 class Record(NamedTuple):
@@ -40,7 +41,7 @@ def describe_records(
     """[chosen, RECORD_FEATURES], for ascending indexes into the first pass's `gaps`."""
     features = np.zeros((len(chosen), len(COLUMNS)), np.float32)
     rows = features.ravel().view(RECORD_FEATURES)
-    _describe(codes, edges, words, ruled, gaps, chosen, rows)
+    _describe(codes, edges, words, ruled, gaps, words.keys[gaps.words], chosen, rows)
     return features
 
 
@@ -64,6 +65,7 @@ def _describe(
     words: Words,
     ruled: Indexes,
     gaps: Proposals,
+    keys: Keys,  # of each gap's word
     chosen: Indexes,
     rows: NDArray[Any],
 ) -> None:
@@ -72,43 +74,45 @@ def _describe(
         place, word = int64(gaps.places[gap]), int64(gaps.words[gap])
         text = _count_below(edges, place)
         start, end = max(edges[text - 1], place - REACH), min(edges[text], place + REACH)
-        row.symbols = np.log1p(end - start)
-        row.close_symbols = np.log1p(
-            min(end, place + CLOSE_REACH) - max(start, place - CLOSE_REACH)
-        )
+        row.symbols = _log1p(end - start)
+        row.close_symbols = _log1p(min(end, place + CLOSE_REACH) - max(start, place - CLOSE_REACH))
         first, last = _count_below(words.starts, start), _count_below(words.starts, end)
-        row.ruled_gaps = np.log1p(_count_below(ruled, last) - _count_below(ruled, first))
-        _count_gaps(words, gaps, gap, start, end, row)
+        row.ruled_gaps = _log1p(_count_below(ruled, last) - _count_below(ruled, first))
+        _count_gaps(gaps, keys, gap, start, end, row)
         _count_echoes(codes, words, word, place, min(first, word), last, row)
+
+
+@inline
+def _log1p(count: int) -> float:
+    return LOGS[Key(count)] if count < len(LOGS) else np.log1p(count)
 
 
 @helper
 def _count_below(ascending: Indexes, value: int) -> int:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    low, size = 0, len(ascending)
+    while size:  # as many rounds for any value, so its branch is predictable
+        half = size + 1 >> 1
+        low, size = low + half * (ascending[Key(low + half - 1)] < value), size - half
     return low
 
 
 @helper
-def _count_gaps(words: Words, gaps: Proposals, gap: int, start: int, end: int, row: Any) -> None:
-    place, word = gaps.places[gap], gaps.words[gap]
+def _count_gaps(gaps: Proposals, keys: Keys, gap: int, start: int, end: int, row: Any) -> None:
+    place, word, key = gaps.places[gap], gaps.words[gap], keys[gap]
     clear = likely = doubtful = close = own = 0
-    for other in range(_count_below(gaps.places, start), _count_below(gaps.places, end)):
-        glued, owner = gaps.logits[other, GLUED], gaps.words[other]
-        if gaps.logits[other, HERE] < 0 or glued < -LIKELY:
-            continue
-        if owner == word:
-            own += abs(gaps.places[other] - place) > 1
-        elif words.keys[owner] != words.keys[word]:
-            clear += glued > CLEAR
-            likely += glued > LIKELY
-            doubtful += glued <= LIKELY
-            close += glued > LIKELY and abs(gaps.places[other] - place) < CLOSE_REACH
-    row.clear_gaps, row.likely_gaps = np.log1p(clear), np.log1p(likely)
-    row.doubtful_gaps, row.close_gaps = np.log1p(doubtful), np.log1p(close)
-    row.own_gaps = np.log1p(own)
+    # No branches, so that it compiles to vector instructions.
+    for other in range(Key(_count_below(gaps.places, start)), Key(_count_below(gaps.places, end))):
+        glued, distance = gaps.logits[other, GLUED], abs(gaps.places[other] - place)
+        counts = (gaps.logits[other, HERE] >= 0) & (glued >= -LIKELY)
+        own += counts & (gaps.words[other] == word) & (distance > 1)
+        counts &= keys[other] != key
+        clear += counts & (glued > CLEAR)
+        likely += counts & (glued > LIKELY)
+        doubtful += counts & (glued <= LIKELY)
+        close += counts & (glued > LIKELY) & (distance < CLOSE_REACH)
+    row.clear_gaps, row.likely_gaps = _log1p(clear), _log1p(likely)
+    row.doubtful_gaps, row.close_gaps = _log1p(doubtful), _log1p(close)
+    row.own_gaps = _log1p(own)
 
 
 @helper
@@ -117,7 +121,7 @@ def _count_echoes(
 ) -> None:
     left = part_key(codes, int64(words.starts[word]), place)
     right = part_key(codes, place, int64(words.ends[word]))
-    repeats = lefts = rights = spaced = foreign = 0
+    repeats = lefts = rights = spaced = 0
     for other in range(first, last):
         key = words.keys[np.uint64(other)]
         repeats += key == words.keys[word]
@@ -125,9 +129,8 @@ def _count_echoes(
         rights += key == right
     if lefts and rights:
         for other in range(first, last - 1):
-            spaced += words.keys[other] == left and words.keys[other + 1] == right
-    for other in range(max(first, word - NEARBY), min(last, word + NEARBY + 1)):
-        foreign += listed(words.keys[other], FOREIGN_WORDS)
-    row.repeats, row.foreign_words = np.log(repeats), np.log1p(foreign)
-    row.left_echoes, row.right_echoes = np.log1p(lefts), np.log1p(rights)
-    row.spaced_echoes = np.log1p(spaced)
+            spaced += (words.keys[Key(other)] == left) & (words.keys[Key(other + 1)] == right)
+    foreign = count_foreign(words, word, first, last)
+    row.repeats, row.foreign_words = _log1p(repeats - 1), _log1p(foreign)
+    row.left_echoes, row.right_echoes = _log1p(lefts), _log1p(rights)
+    row.spaced_echoes = _log1p(spaced)

@@ -7,7 +7,7 @@ from hebspace_cli.spacing.guards.guard import ENCODING, LINE, TEXT, Guard, Span,
 TICKS = "„`".encode(ENCODING)
 LABEL = r"\[[^\[\]\n]*+\]"
 # Scraped pages indent their prose too.
-PARAGRAPH = r"\s*+(?:[^\s={};]++\s++){14}[^={};]*+"
+PARAGRAPH, SIGNS_OF_CODE = r"\s*+(?:\S++\s++){14}", b"={};"
 # A backtick after one of these letters is a geresh.
 CODE_SPAN = (
     r"[`„](?<![`„\\גזצץח].)(?![`„])(?<![א-ת]`(?=[\s,.)]))"
@@ -54,7 +54,8 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
         set_off = start > 0 or (end < len(sketch) and not last_line.strip())
         if set_off and not in_html and (deeper or not in_list):
             for line in compiled(".+").finditer(sketch, start, end):
-                if not compiled(PARAGRAPH).fullmatch(line[0]):
+                signs = any(map(line[0].__contains__, SIGNS_OF_CODE))
+                if signs or not compiled(PARAGRAPH).match(line[0]):
                     yield line.span()
 
 

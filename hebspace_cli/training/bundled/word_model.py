@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hebspace_cli.lexicon.morphology import best_stem
-from hebspace_cli.lexicon.tables import Lexicon, look_up, word_entry
+from hebspace_cli.lexicon.probes import look_up
+from hebspace_cli.lexicon.tables import Lexicon, word_entry
 from hebspace_cli.lexicon.traits import TRAIT_ROWS, TRAITS, list_traits
 from hebspace_cli.runtime.folder import ModelFolder, open_folder
 from hebspace_cli.runtime.kernels import int64, kernel

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.lexicon.tables import Lexicon, look_up
+from hebspace_cli.lexicon.probes import look_up
+from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.runtime.atomic import replacing
 from hebspace_cli.runtime.folder import ModelFolder, open_folder
 from hebspace_cli.runtime.machine import cache_dir

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from hebspace_cli.lexicon.morphology import best_stem
-from hebspace_cli.lexicon.tables import STEPS_PER_NAT, Lexicon, cost_of, look_up
+from hebspace_cli.lexicon.probes import look_up
+from hebspace_cli.lexicon.tables import STEPS_PER_NAT, Lexicon, cost_of
 from hebspace_cli.runtime.kernels import int64, kernel
 from hebspace_cli.text.affixes import COMBINING_FORMS
 from hebspace_cli.text.batch import Bytes, Flags, Ints

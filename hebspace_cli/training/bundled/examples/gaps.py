@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from hebspace_cli.lexicon.tables import Lexicon, look_up
+from hebspace_cli.lexicon.probes import look_up
+from hebspace_cli.lexicon.tables import Lexicon
 from hebspace_cli.spacing.bundled.screen import Gaps, Gate, screen
 from hebspace_cli.text.batch import Bytes, Flags
 from hebspace_cli.text.keys import Keys

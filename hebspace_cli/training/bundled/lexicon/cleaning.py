@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.lexicon.morphology import best_stem, inflected_cost, key_cost
+from hebspace_cli.lexicon.morphology import MOST_RELATIVES, best_stem, inflected_cost, key_cost
+from hebspace_cli.lexicon.probes import Probes, new_probes
 from hebspace_cli.lexicon.tables import (
     CHECKED_WORD,
     FAMILY_NAME,
@@ -57,7 +58,7 @@ def _weigh_entries(lexicon: Lexicon, counts: Counts) -> NDArray[np.void]:
     spelled = np.flatnonzero(counts.lengths > 3)
     listing = counts.listing(spelled)
     found, evidence = np.zeros(len(spelled), EVIDENCE), np.zeros(len(counts.lengths), EVIDENCE)
-    _weigh(lexicon, listing, find_words(listing), found)
+    _weigh(lexicon, listing, find_words(listing), new_probes(MOST_RELATIVES), found)
     evidence[spelled] = found
     return evidence
 
@@ -81,7 +82,9 @@ def find_glue(lexicon: Lexicon, counts: Counts) -> Glue:
 
 
 @kernel
-def _weigh(lexicon: Lexicon, codes: Bytes, words: Words, found: NDArray[np.void]) -> None:
+def _weigh(
+    lexicon: Lexicon, codes: Bytes, words: Words, probes: Probes, found: NDArray[np.void]
+) -> None:
     for word in range(len(found)):
         start, end, row = int64(words.starts[word]), int64(words.ends[word]), found[word]
         for cut in range(start + 2, end - 1):
@@ -97,7 +100,7 @@ def _weigh(lexicon: Lexicon, codes: Bytes, words: Words, found: NDArray[np.void]
             row.halves = row.halves or everyday or (seam and long)
         if row.spaced or row.halves:
             stem = cost_of(best_stem(lexicon, codes, start, end)[1])
-            row.relative = min(stem, inflected_cost(lexicon, codes, start, end)[0])
+            row.relative = min(stem, inflected_cost(lexicon, codes, start, end, probes)[0])
             for letter in range(len(PERSON_LETTERS) if codes[start] == PERSON_LETTERS[0] else 0):
                 other = extend_by(Key(PERSON_LETTERS[letter]), codes, start + 1, end)
                 if letter:
