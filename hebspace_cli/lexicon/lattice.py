@@ -61,6 +61,8 @@ CUT = np.dtype(
     ]
 )
 STEP = np.dtype([("first", np.int32), ("second", np.int32), ("cost", np.float64)])
+# `first` and `last` are the pieces at the ends of its best reading by single words.
+RUN = np.dtype([(name, np.int64) for name in ("origin", "size", "first", "last")])
 
 
 class Lattice(NamedTuple):
@@ -69,6 +71,7 @@ class Lattice(NamedTuple):
     steps: NDArray[Any]
     living: Ints  # the pieces that pruning left, by start and then end
     probes: Probes
+    run: NDArray[Any]  # one record of what was last read
 
 
 def new_lattice() -> Lattice:
@@ -78,6 +81,7 @@ def new_lattice() -> Lattice:
         np.empty((AFTER + 1) * LONGEST_PIECE, STEP),
         np.empty(AFTER + 1, np.int64),
         new_probes(BEFORE),
+        np.zeros(1, RUN),
     )
 
 
@@ -118,6 +122,8 @@ def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
             cost = cuts[Key(start)].forward + pieces[Key(piece_at(start, end))].cost
             best, left = min(best, cost), piece_at(start, end) if cost < best else left
         cuts[end].forward, cuts[end].left = best, left
+    run = lattice.run[0]
+    run.origin, run.size, run.first, run.last = origin, size, cuts[0].right, cuts[size].left
 
 
 @inline
@@ -215,7 +221,7 @@ def _step_cost(lexicon: Lexicon, first: Any, second: Any) -> float:
 @helper
 def _list_steps(lexicon: Lexicon, size: int, lattice: Lattice) -> tuple[int, int]:
     """List the living pieces, and every step from one to the next; return how many of each."""
-    pieces, cuts, steps, living, _ = lattice
+    pieces, cuts, steps, living = lattice.pieces, lattice.cuts, lattice.steps, lattice.living
     alive = count = int64(0)
     for start in range(size):
         cuts[start].living = alive
@@ -236,7 +242,7 @@ def _list_steps(lexicon: Lexicon, size: int, lattice: Lattice) -> tuple[int, int
 @helper
 def read_by_pairs(lexicon: Lexicon, size: int, lattice: Lattice) -> None:
     """Viterbi in both directions between BEFORE and AFTER; then each cut's pieces and margin."""
-    pieces, cuts, steps, living, _ = lattice
+    pieces, cuts, steps, living = lattice.pieces, lattice.cuts, lattice.steps, lattice.living
     alive, count = _list_steps(lexicon, size, lattice)
     for index in range(count):
         step = steps[Key(index)]

@@ -15,11 +15,10 @@ Flags = NDArray[np.bool_]
 
 
 def _short_forms() -> Bytes:
-    """By a code point: its two bytes of UTF-8, and how many of them count."""
+    """By a code point: its two bytes of UTF-8, of which ASCII needs one."""
     code = np.arange(0x800)
-    wide = code >= 0x80
-    columns = np.where(wide, 0xC0 | code >> 6, code), 0x80 | code & 0x3F, 1 + wide, 0 * code
-    return np.stack(columns, axis=1).astype(np.uint8)
+    lead = np.where(code < 0x80, code, 0xC0 | code >> 6)
+    return np.stack([lead, 0x80 | code & 0x3F], axis=1).astype(np.uint8)
 
 
 SHORT_FORMS = _short_forms()
@@ -78,7 +77,7 @@ def _encode(codes: NDArray[np.uint32], offsets: Ints, data: Bytes) -> int:
             if code < len(SHORT_FORMS):  # one byte or two, without a branch
                 form = SHORT_FORMS[np.uint64(code)]
                 data[np.uint64(size)], data[np.uint64(size + 1)] = form[0], form[1]
-                size += form[2]
+                size += 1 + (code >= 0x80)
             else:
                 more = 2 if code < 0x10000 else 3
                 data[size] = 0xF80 >> more | code >> 6 * more

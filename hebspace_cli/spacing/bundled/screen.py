@@ -18,7 +18,7 @@ from hebspace_cli.lexicon.lattice import (
     read_by_words,
 )
 from hebspace_cli.lexicon.tables import SETTLED, Lexicon, cost_of, word_entry
-from hebspace_cli.runtime.kernels import helper, int64, kernel, long_lived
+from hebspace_cli.runtime.kernels import helper, inline, int64, kernel, long_lived
 from hebspace_cli.spacing.bundled.evidence import (
     IDS,
     describe_neighbourhood,
@@ -67,8 +67,8 @@ class Gaps(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    lattice: Lattice
-    neighbour: Lattice
+    # Even and odd words take turns, so that each is read once as itself and as a neighbour.
+    lattices: tuple[Lattice, Lattice]
     units: Floats
     named: NDArray[Any]  # `Gaps.features`, as records of FEATURES
 
@@ -85,7 +85,7 @@ def screen(lexicon: Lexicon, gate: Gate, codes: Bytes, words: Words) -> Iterator
         places, owners, rows = np.empty((3, room), np.int32)
         logits, features = (np.empty((room, width), np.float32) for width in (2, FEATURE_COUNT))
         gaps = Gaps(places, owners, logits, rows, features, np.empty((room, IDS), np.int32))
-        scratch = Scratch(*lattices, np.empty(HIDDEN, np.float32), features.ravel().view(FEATURES))
+        scratch = Scratch(lattices, np.empty(HIDDEN, np.float32), features.ravel().view(FEATURES))
         count, described, passed, done = _screen(
             lexicon, gate, codes, words, suspects[first:], done, scratch, gaps
         )
@@ -107,13 +107,14 @@ def _screen(
     gaps: Gaps,
 ) -> tuple[int, int, int, int]:
     """Go on from letter `done` of the first suspect until `gaps` is full; say where that was."""
-    lattice, costs = scratch.lattice, lexicon.costs[0]
+    costs = lexicon.costs[0]
     count = described = int64(0)
     for suspect in range(len(suspects)):
         word = suspects[suspect]
         start, end = int64(words.starts[word]), int64(words.ends[word])
         if end - start < SHORTEST_SUSPECT:
             continue
+        lattice = scratch.lattices[word & 1]
         least = costs.least_margin_if_known if words.entries[word] else costs.least_margin
         for own in range(start + (0 if suspect else done), end, STRIDE):
             if count + LONGEST_RUN > len(gaps.places):
@@ -157,17 +158,23 @@ def _read_run(
     scratch: Scratch,
 ) -> bool:
     """Fill the lattice for part of a word, between its neighbours. False if no cut is likely."""
-    lattice = scratch.lattice
-    read_by_words(lexicon, codes, origin, size, lattice)
+    lattice, other = scratch.lattices[word & 1], scratch.lattices[~word & 1]
+    _read_once(lexicon, codes, origin, size, lattice)
     costs = lexicon.costs[0]
     if not prune(
         lexicon, size, lattice, costs.contest_if_known if words.entries[word] else costs.contest
     ):
         return False
     for step, side in ((-1, BEFORE), (1, AFTER)):
-        _place_neighbour(lexicon, codes, words, word, step, scratch.neighbour, lattice.pieces[side])
+        _place_neighbour(lexicon, codes, words, word, step, other, lattice.pieces[side])
     read_by_pairs(lexicon, size, lattice)
     return True
+
+
+@inline
+def _read_once(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattice: Lattice) -> None:
+    if lattice.run[0].origin != origin or lattice.run[0].size != size:
+        read_by_words(lexicon, codes, origin, size, lattice)
 
 
 @helper
@@ -190,7 +197,7 @@ def _place_neighbour(
         # An unknown neighbour may be glued itself: its nearest piece is the real context.
         size = int64(min(words.ends[other] - words.starts[other], LONGEST_PIECE))
         origin = int64(words.ends[other] - size if step < 0 else words.starts[other])
-        read_by_words(lexicon, codes, origin, size, lattice)
-        nearest = lattice.pieces[lattice.cuts[size].left if step < 0 else lattice.cuts[0].right]
+        _read_once(lexicon, codes, origin, size, lattice)
+        nearest = lattice.pieces[lattice.run[0].last if step < 0 else lattice.run[0].first]
         piece.key, piece.entry, piece.cost = nearest.key, nearest.entry, nearest.cost
         piece.start, piece.end = nearest.start, nearest.end

@@ -7,7 +7,7 @@ from hebspace_cli.spacing.guards.guard import ENCODING, LINE, TEXT, Guard, Span,
 TICKS = "„`".encode(ENCODING)
 LABEL = r"\[[^\[\]\n]*+\]"
 # Scraped pages indent their prose too.
-PARAGRAPH, SIGNS_OF_CODE = r"\s*+(?:\S++\s++){14}", b"={};"
+PARAGRAPH = r"\n[^\S\n]*+(?:[^\s={};]++[^\S\n]++){14}[^={};\n]*+$"
 # A backtick after one of these letters is a geresh.
 CODE_SPAN = (
     r"[`„](?<![`„\\גזצץח].)(?![`„])(?<![א-ת]`(?=[\s,.)]))"
@@ -43,7 +43,7 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
     """Indented lines after a blank one, unless they go on with a list or with HTML."""
     indented = r"(?: {4}| {0,3}\t)"
     blocks = rf"\n(?:[ \t]*+|#.*+)\n((?:{indented}.*+(?:\n[ \t]*+(?=\n))*+\n?)++)"
-    for block in compiled(blocks).finditer(b"\n\n" + sketch):
+    for block in compiled(blocks).finditer(padded := b"\n\n" + sketch):
         start, end = block.start(1) - 2, block.end(1) - 2
         above = sketch[max(start - 1000, 0) : start].rstrip().rpartition(b"\n")[2]
         in_html = above.endswith(b">") and above.lstrip().startswith(b"<")
@@ -53,10 +53,10 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
         # At the head of a text, only a blank line after it tells code from a first-line indent.
         set_off = start > 0 or (end < len(sketch) and not last_line.strip())
         if set_off and not in_html and (deeper or not in_list):
-            for line in compiled(".+").finditer(sketch, start, end):
-                signs = any(map(line[0].__contains__, SIGNS_OF_CODE))
-                if signs or not compiled(PARAGRAPH).match(line[0]):
-                    yield line.span()
+            for prose in compiled(PARAGRAPH).finditer(padded, start + 1, end + 2):
+                yield start, prose.start() - 2
+                start = prose.end() - 1
+            yield start, end
 
 
 def _references(sketch: bytes) -> list[Span]:
