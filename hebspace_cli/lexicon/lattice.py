@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.lexicon.probes import Probes, new_probes, probe
+from hebspace_cli.lexicon.probes import Probes, ask, new_probes, probe
 from hebspace_cli.lexicon.tables import (
     CORPUS,
     COST,
@@ -19,6 +19,7 @@ from hebspace_cli.lexicon.tables import (
     next_context,
     pair_count,
     prefetch_pair,
+    prefetch_spelling,
 )
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.affixes import prefix_lengths
@@ -128,9 +129,12 @@ def read_by_words(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
 
 @inline
 def _spell_pieces(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattice: Lattice) -> int:
-    """Price each piece as an unseen word and list its key, last start first. Returns how many."""
-    pieces, keys, count = lattice.pieces, lattice.probes.keys, int64(0)
+    """Price each piece as an unseen word and ask for it, last start first. Returns how many."""
+    pieces, count, context = lattice.pieces, int64(0), 0
     unseen_word = lexicon.costs[0].unseen_word
+    for at in range(origin, origin + size):
+        context = next_context(context, codes[Key(at)])
+        prefetch_spelling(lexicon, context)
     for start in range(size - 1, -1, -1):
         key, context, spelled = Key(0), 0, 0.0
         for end in range(start + 1, min(start + LONGEST_PIECE, size) + 1):
@@ -140,8 +144,7 @@ def _spell_pieces(lexicon: Lexicon, codes: Bytes, origin: int, size: int, lattic
             spelling = spelled + letter_cost(lexicon, context, EDGE)
             piece.start, piece.end, piece.alive = origin + start, origin + end, 0
             piece.key, piece.spelling, piece.cost = key, spelling, spelling + unseen_word
-            keys[Key(count)] = key
-            count += 1
+            count = ask(lexicon, lattice.probes, count, key, True)
     return count
 
 
@@ -207,11 +210,22 @@ def prune(lexicon: Lexicon, size: int, lattice: Lattice, contest: float) -> bool
     return True
 
 
-@helper
+@inline
+def _may_be_counted(first: Any, second: Any) -> bool:
+    return (field(first.entry, CORPUS) > 0) & (field(second.entry, CORPUS) > 0)
+
+
+@inline
+def _prefetch_step(lexicon: Lexicon, first: Any, second: Any, entries: bool) -> None:
+    wanted = Key(_may_be_counted(first, second))  # any other asks for the same place, at no cost
+    prefetch_pair(lexicon, first.key * wanted, second.key * wanted, entries)
+
+
+@inline
 def _step_cost(lexicon: Lexicon, first: Any, second: Any) -> float:
     costs, history = lexicon.costs[0], field(first.entry, CORPUS)
     cost = second.cost + history * costs.unseen_pair_per_nat
-    if history > 0 and field(second.entry, CORPUS) > 0:
+    if _may_be_counted(first, second):
         seen = pair_count(lexicon, first.key, second.key)
         if seen >= 0:
             return min(cost, max(max(history, costs.least_history) - seen, 0.0) + costs.seen_pair)
@@ -234,7 +248,7 @@ def _list_steps(lexicon: Lexicon, size: int, lattice: Lattice) -> tuple[int, int
         end = bounds_of(first)[1] if place >= 0 else 0
         for second in range(cuts[end].living, cuts[end + 1].living):
             steps[Key(count)].first, steps[Key(count)].second = first, living[Key(second)]
-            prefetch_pair(lexicon, pieces[first].key, pieces[Key(living[Key(second)])].key, False)
+            _prefetch_step(lexicon, pieces[first], pieces[Key(living[Key(second)])], False)
             count += 1
     return alive, count
 
@@ -246,7 +260,7 @@ def read_by_pairs(lexicon: Lexicon, size: int, lattice: Lattice) -> None:
     alive, count = _list_steps(lexicon, size, lattice)
     for index in range(count):
         step = steps[Key(index)]
-        prefetch_pair(lexicon, pieces[Key(step.first)].key, pieces[Key(step.second)].key, True)
+        _prefetch_step(lexicon, pieces[Key(step.first)], pieces[Key(step.second)], True)
     for index in range(alive + 1):
         piece = pieces[Key(living[Key(index)])]
         piece.forward, piece.previous, piece.backward, piece.following = NEVER, BEFORE, NEVER, AFTER

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hebspace_cli.lexicon.probes import Probes, probe
+from hebspace_cli.lexicon.probes import Probes, ask, probe
 from hebspace_cli.lexicon.tables import UNKNOWN_COST, Lexicon, cost_of, word_entry
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.affixes import (
@@ -70,12 +70,6 @@ def _commonest(lexicon: Lexicon, probes: Probes, count: int) -> tuple[float, int
     return best, known
 
 
-@inline
-def _add(probes: Probes, count: int, key: Key, wanted: bool) -> int:
-    probes.keys[Key(count)] = key
-    return count + wanted
-
-
 @helper
 def prefixed_cost(
     lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes
@@ -83,7 +77,7 @@ def prefixed_cost(
     """The commonest form with a prefix letter added, and how many such forms are known."""
     key, power = key_of(codes, start, end), POWERS[Key(end - start)]
     for letter in range(len(PREFIX_LETTERS)):
-        probes.keys[letter] = Key(PREFIX_LETTERS[letter]) * power + key
+        ask(lexicon, probes, letter, Key(PREFIX_LETTERS[letter]) * power + key, True)
     return _commonest(lexicon, probes, len(PREFIX_LETTERS))
 
 
@@ -102,12 +96,12 @@ def inflected_cost(
             extend(head, last + among(last, FINALS)),
             extend(head, last - among(last, HAVE_FINALS)),
         )
-        count = _add(probes, count, key, key != own)
+        count = ask(lexicon, probes, count, key, key != own)
         for ending in range(len(COMMON_ENDINGS)):
             key = extend(stem, COMMON_ENDINGS[ending, 0])
             if COMMON_ENDINGS[ending, 1]:
                 key = extend(key, COMMON_ENDINGS[ending, 1])
-            count = _add(probes, count, key, key != own)
+            count = ask(lexicon, probes, count, key, key != own)
     return _commonest(lexicon, probes, count)
 
 
@@ -119,10 +113,10 @@ def respelled_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int, probes:
     for at in range(start + 1, end):
         letter, power = codes[Key(at)], POWERS[Key(end - at - 1)]
         tail = whole - extend(head, letter) * power
-        count = _add(probes, count, head * power + tail, _is_optional(codes, at))
+        count = ask(lexicon, probes, count, head * power + tail, _is_optional(codes, at))
         for vowel in range(len(VOWEL_LETTERS)):
             added = extend(extend(head, VOWEL_LETTERS[vowel]), letter) * power + tail
-            count = _add(probes, count, added, True)
+            count = ask(lexicon, probes, count, added, True)
         head = extend(head, letter)
     return _commonest(lexicon, probes, count)[0]
 
@@ -134,12 +128,14 @@ def typo_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Prob
     for at in range(start, end):
         letter, following, power = codes[Key(at)], codes[Key(at + 1)], POWERS[Key(end - at - 1)]
         tail = whole - extend(head, letter) * power
-        count = _add(probes, count, head * power + tail, (at > start) & ~_is_optional(codes, at))
+        count = ask(
+            lexicon, probes, count, head * power + tail, (at > start) & ~_is_optional(codes, at)
+        )
         if at + 1 < end:
             change = (Key(following) - Key(letter)) * (power - POWERS[Key(end - at - 2)])
-            count = _add(probes, count, whole + change, letter != following)
+            count = ask(lexicon, probes, count, whole + change, letter != following)
         for other in SOUNDS_LIKE[letter]:
-            count = _add(probes, count, extend(head, other) * power + tail, other != 0)
+            count = ask(lexicon, probes, count, extend(head, other) * power + tail, other != 0)
         head = extend(head, letter)
     return _commonest(lexicon, probes, count)[0]
 

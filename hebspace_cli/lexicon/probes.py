@@ -1,25 +1,22 @@
-"""Looking up many keys at once.
-
-Each step is a loop of its own with no branch on what it reads, so the waits for memory overlap.
-"""
+"""Looking up many keys at once, in steps that let the waits for memory overlap."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hebspace_cli.lexicon.tables import LANES, Lexicon, locate, may_hold, search_bucket
-from hebspace_cli.runtime.kernels import helper, int64, kernel
+from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
 from hebspace_cli.runtime.kernels.vectors import prefetch
 from hebspace_cli.text.batch import Ints
 from hebspace_cli.text.keys import Key, Keys
 from hebspace_cli.text.words import Words
 
-MARK_BITS = Key(16)
+MARK_BITS, MARK = Key(16), Key(0xFFFF)
 AHEAD = 12  # words between asking memory for an entry and reading it
 
 
 class Probes(NamedTuple):
-    keys: Keys  # `probe` overwrites them
+    places: Keys  # each key's bucket, then its mark
     entries: Ints
     passed: Ints  # the keys that the filter let by
 
@@ -28,40 +25,48 @@ def new_probes(room: int) -> Probes:
     return Probes(np.empty(room, Key), np.empty(room, np.int64), np.empty(room, np.int64))
 
 
+@inline
+def ask(lexicon: Lexicon, probes: Probes, count: int, key: Key, wanted: bool) -> int:
+    """Add a key to the first `count`, and return their new number."""
+    bucket, mark = locate(key, len(lexicon.word_filters))
+    prefetch(lexicon.word_filters, bucket)
+    probes.places[Key(count)], probes.entries[Key(count)] = bucket << MARK_BITS | mark, 0
+    return count + wanted
+
+
 @helper
 def probe(lexicon: Lexicon, probes: Probes, count: int) -> int:
-    """Find the entries of the first keys, most of them unknown. Returns how many passed."""
-    keys, entries, passed = probes
-    buckets, left = len(lexicon.word_filters), int64(0)
+    """Find the entries of the keys asked for, most of them unknown. Returns how many passed."""
+    places, entries, passed = probes
+    left = int64(0)
     for index in range(count):
-        bucket, mark = locate(keys[index], buckets)
-        keys[index], entries[index] = bucket << MARK_BITS | mark, 0
-        prefetch(lexicon.word_filters, bucket)
-    for index in range(count):
-        bucket, passed[Key(left)] = keys[index] >> MARK_BITS, index
-        left += may_hold(lexicon, bucket, keys[index])
-    for place in range(left):
-        prefetch(lexicon.word_starts, keys[Key(passed[place])] >> MARK_BITS)
-    for place in range(left):
-        at = 3 * lexicon.word_starts[keys[Key(passed[place])] >> MARK_BITS]
-        prefetch(lexicon.words, at)
-        prefetch(lexicon.words, at + LANES - 1)
-    for place in range(left):
-        located = keys[Key(passed[place])]
-        entry = search_bucket(lexicon, located >> MARK_BITS, located & Key(0xFFFF))
-        entries[Key(passed[place])] = entry
+        passed[Key(left)] = index
+        left += may_hold(lexicon, places[index] >> MARK_BITS, places[index] & MARK)
+    for index in range(left):
+        _prefetch_bucket(lexicon, places[Key(passed[index])] >> MARK_BITS)
+    for index in range(left):
+        place = places[Key(passed[index])]
+        entries[Key(passed[index])] = search_bucket(lexicon, place >> MARK_BITS, place & MARK)
     return left
+
+
+@inline
+def _prefetch_bucket(lexicon: Lexicon, bucket: Key) -> None:
+    at = 3 * lexicon.word_starts[bucket]
+    prefetch(lexicon.words, at)
+    prefetch(lexicon.words, at + LANES - 1)
 
 
 @kernel
 def look_up(lexicon: Lexicon, words: Words) -> None:
     """Nearly all words of a text are known, so the filter would only cost time."""
-    keys, starts, buckets = words.keys, lexicon.word_starts, len(lexicon.word_filters)
-    for word in range(len(keys)):
-        if word + 2 * AHEAD < len(keys):
-            prefetch(starts, locate(keys[Key(word + 2 * AHEAD)], buckets)[0])
-            at = 3 * starts[locate(keys[Key(word + AHEAD)], buckets)[0]]
-            prefetch(lexicon.words, at)
-            prefetch(lexicon.words, at + LANES - 1)
-        bucket, mark = locate(keys[Key(word)], buckets)
-        words.entries[Key(word)] = search_bucket(lexicon, bucket, mark)
+    keys, entries, buckets = words.keys, words.entries, len(lexicon.word_filters)
+    for word in range(len(keys) + 2 * AHEAD):
+        if word < len(keys):  # until its turn, a word's entry holds its bucket
+            entries[word] = bucket = locate(keys[word], buckets)[0]
+            prefetch(lexicon.word_starts, bucket)
+        if AHEAD <= word < len(keys) + AHEAD:
+            _prefetch_bucket(lexicon, Key(entries[Key(word - AHEAD)]))
+        if word >= 2 * AHEAD:
+            at = Key(word - 2 * AHEAD)
+            entries[at] = search_bucket(lexicon, Key(entries[at]), locate(keys[at], buckets)[1])

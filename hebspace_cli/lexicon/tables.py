@@ -195,5 +195,11 @@ def letter_cost(lexicon: Lexicon, context: int, symbol: int) -> float:
 
 
 @inline
+def prefetch_spelling(lexicon: Lexicon, context: int) -> None:
+    prefetch(lexicon.spelling, context * SPELLING_BASE)
+    prefetch(lexicon.spelling, (context + 1) * SPELLING_BASE - 1)
+
+
+@inline
 def next_context(context: int, symbol: int) -> int:
     return int64(np.uint32(context * SPELLING_BASE + symbol) % np.uint32(SPELLING_CONTEXTS))

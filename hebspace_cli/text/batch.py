@@ -41,7 +41,8 @@ class Texts:
         offsets = np.zeros(len(strings) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)), out=offsets[1:])
         # Widening is a copy, while Python's UTF-8 encoder mispredicts a branch at every word.
-        codes = np.array(["".join(strings)]).view(np.uint32)
+        codes = np.empty(offsets[-1] + 1, np.uint32)
+        codes.view(f"U{len(codes)}")[0] = "".join(strings)
         data = np.empty(4 * len(codes), np.uint8)
         return cls(data[: _encode(codes, offsets, data)], offsets)
 

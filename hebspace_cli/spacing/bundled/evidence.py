@@ -36,6 +36,7 @@ from hebspace_cli.lexicon.tables import (
     cost_of,
     field,
     pair_count,
+    prefetch_pair,
 )
 from hebspace_cli.lexicon.traits import TRAITS, list_traits
 from hebspace_cli.runtime.kernels import helper, inline, int64
@@ -133,9 +134,11 @@ def describe_relatives(
     for index in _pieces_at(lattice, cut):
         piece = pieces[index]
         piece.stem_start, piece.stem = best_stem(lexicon, codes, piece.start, piece.end)
+    _prefetch_pairs(lexicon, codes, lattice, cut, False)
     _describe_forms(lexicon, codes, left, probes, row.left)
     _describe_forms(lexicon, codes, right, probes, row.right)
     _describe_forms(lexicon, codes, across, probes, row.across)
+    _prefetch_pairs(lexicon, codes, lattice, cut, True)
     row.respelled.spelling_cost = respelled_cost(lexicon, codes, across.start, across.end, probes)
     row.respelled.typo_cost = typo_cost(lexicon, codes, across.start, across.end, probes)
     _describe_pair(lexicon, codes, pieces[left.previous], left, row.into_left)
@@ -146,6 +149,24 @@ def describe_relatives(
     row.seam.left_ends_line = pair_count(lexicon, left.key, mark_key(NEWLINE))
     row.seam.left_ends_sentence = pair_count(lexicon, left.key, mark_key(PERIOD))
     row.seam.right_starts_line = pair_count(lexicon, mark_key(NEWLINE), right.key)
+
+
+@helper
+def _prefetch_pairs(
+    lexicon: Lexicon, codes: Bytes, lattice: Lattice, cut: int, entries: bool
+) -> None:
+    """Those that the lattice has not read. They arrive while the forms are looked up."""
+    pieces, named = lattice.pieces, _pieces_at(lattice, cut)
+    for place in (0, 1, 2, 4, 5):
+        first, second = pieces[named[place]], pieces[named[place + 1]]
+        if second.entry and first.stem:
+            prefetch_pair(lexicon, key_of(codes, first.stem_start, first.end), second.key, entries)
+        if first.entry and second.stem:
+            prefetch_pair(lexicon, first.key, key_of(codes, second.stem_start, second.end), entries)
+    left, right = pieces[named[1]].key, pieces[named[2]].key
+    prefetch_pair(lexicon, left, mark_key(NEWLINE), entries)
+    prefetch_pair(lexicon, left, mark_key(PERIOD), entries)
+    prefetch_pair(lexicon, mark_key(NEWLINE), right, entries)
 
 
 @inline
