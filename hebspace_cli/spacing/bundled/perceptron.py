@@ -27,7 +27,11 @@ def save_perceptron(network: Perceptron, path: Path) -> None:
 
 def load_perceptron(path: Path) -> Perceptron:
     stored = np.load(path)
-    hidden, output = np.split(stored[1:], [int(stored[0]) * HIDDEN])
+    # On a cache line's edge, or every other vector of weights would take two loads.
+    room = np.empty(len(stored) + 16, np.float32)
+    aligned = room[-room.ctypes.data % 64 // 4 :][: len(stored) - 1]
+    aligned[:] = stored[1:]
+    hidden, output = np.split(aligned, [int(stored[0]) * HIDDEN])
     return Perceptron(hidden.reshape(-1, HIDDEN), output.reshape(-1, HIDDEN + 1))
 
 

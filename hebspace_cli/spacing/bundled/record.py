@@ -69,16 +69,23 @@ def _describe(
     chosen: Indexes,
     rows: NDArray[Any],
 ) -> None:
+    # Places ascend, so each range only moves on.
+    text = first = last = first_ruled = last_ruled = first_gap = last_gap = int64(0)
     for index in range(len(chosen)):
         gap, row = int64(chosen[index]), rows[index]
         place, word = int64(gaps.places[gap]), int64(gaps.words[gap])
-        text = _count_below(edges, place)
+        text = _reach(edges, text, place)
         start, end = max(edges[text - 1], place - REACH), min(edges[text], place + REACH)
         row.symbols = _log1p(end - start)
         row.close_symbols = _log1p(min(end, place + CLOSE_REACH) - max(start, place - CLOSE_REACH))
-        first, last = _count_below(words.starts, start), _count_below(words.starts, end)
-        row.ruled_gaps = _log1p(_count_below(ruled, last) - _count_below(ruled, first))
-        _count_gaps(gaps, keys, gap, start, end, row)
+        first, last = _reach(words.starts, first, start), _reach(words.starts, last, end)
+        first_ruled, last_ruled = _reach(ruled, first_ruled, first), _reach(ruled, last_ruled, last)
+        row.ruled_gaps = _log1p(last_ruled - first_ruled)
+        first_gap, last_gap = (
+            _reach(gaps.places, first_gap, start),
+            _reach(gaps.places, last_gap, end),
+        )
+        _count_gaps(gaps, keys, gap, first_gap, last_gap, row)
         _count_echoes(codes, words, word, place, min(first, word), last, row)
 
 
@@ -87,29 +94,29 @@ def _log1p(count: int) -> float:
     return LOGS[Key(count)] if count < len(LOGS) else np.log1p(count)
 
 
-@helper
-def _count_below(ascending: Indexes, value: int) -> int:
-    low, size = 0, len(ascending)
-    while size:  # as many rounds for any value, so its branch is predictable
-        half = size + 1 >> 1
-        low, size = low + half * (ascending[Key(low + half - 1)] < value), size - half
-    return low
+@inline
+def _reach(ascending: Indexes, index: int, value: int) -> int:
+    """The first index, from `index` on, whose item is not below `value`."""
+    for step in (256, 16, 1):
+        while index + step <= len(ascending) and ascending[Key(index + step - 1)] < value:
+            index += step
+    return index
 
 
 @helper
-def _count_gaps(gaps: Proposals, keys: Keys, gap: int, start: int, end: int, row: Any) -> None:
+def _count_gaps(gaps: Proposals, keys: Keys, gap: int, first: int, last: int, row: Any) -> None:
     place, word, key = gaps.places[gap], gaps.words[gap], keys[gap]
-    clear = likely = doubtful = close = own = 0
-    # No branches, so that it compiles to vector instructions.
-    for other in range(Key(_count_below(gaps.places, start)), Key(_count_below(gaps.places, end))):
-        glued, distance = gaps.logits[other, GLUED], abs(gaps.places[other] - place)
+    # Narrow sums and no branches, so that it compiles to few vector instructions.
+    clear = likely = doubtful = close = own = np.int32(0)
+    for other in range(Key(first), Key(last)):
+        glued, distance = gaps.logits[other, GLUED], np.int32(abs(gaps.places[other] - place))
         counts = (gaps.logits[other, HERE] >= 0) & (glued >= -LIKELY)
-        own += counts & (gaps.words[other] == word) & (distance > 1)
+        own = np.int32(own + (counts & (gaps.words[other] == word) & (distance > 1)))
         counts &= keys[other] != key
-        clear += counts & (glued > CLEAR)
-        likely += counts & (glued > LIKELY)
-        doubtful += counts & (glued <= LIKELY)
-        close += counts & (glued > LIKELY) & (distance < CLOSE_REACH)
+        clear = np.int32(clear + (counts & (glued > CLEAR)))
+        likely = np.int32(likely + (counts & (glued > LIKELY)))
+        doubtful = np.int32(doubtful + (counts & (glued <= LIKELY)))
+        close = np.int32(close + (counts & (glued > LIKELY) & (distance < CLOSE_REACH)))
     row.clear_gaps, row.likely_gaps = _log1p(clear), _log1p(likely)
     row.doubtful_gaps, row.close_gaps = _log1p(doubtful), _log1p(close)
     row.own_gaps = _log1p(own)

@@ -182,17 +182,17 @@ def _add_job(
 ) -> int:
     """Sketch some symbols, and list them if they have a clue. A line feed stands at each end."""
     codes, positions, data = symbols.codes, symbols.positions, symbols.data
+    for at in range(start, end):
+        position = np.uint64(positions[np.uint64(at)])
+        drawn = int64(SKETCH[codes[np.uint64(at)], data[position]])
+        if drawn in (RETURN, PAIR):
+            drawn = _pair(data, int64(position), codes[at + 1] != EDGE)
+        sketch[np.uint64(at)] = drawn
     one, two, found = clues[scope, 0, LINE_FEED], 0, 0  # clues of which so much has been seen
     for at in range(start, end + 2):
-        drawn = LINE_FEED
-        if at < end:
-            code, position = codes[np.uint64(at)], np.uint64(positions[np.uint64(at)])
-            drawn = int64(SKETCH[code, data[position]])
-            if drawn in (RETURN, PAIR):
-                drawn = _pair(data, int64(position), codes[at + 1] != EDGE)
-            sketch[np.uint64(at)] = drawn
-        found |= two & clues[scope, 2, np.uint64(drawn)]
-        one, two = clues[scope, 0, np.uint64(drawn)], one & clues[scope, 1, np.uint64(drawn)]
+        seen = np.uint64(sketch[np.uint64(at)] if at < end else LINE_FEED)
+        found |= two & clues[scope, 2, seen]
+        one, two = clues[scope, 0, seen], one & clues[scope, 1, seen]
     jobs[count, 0], jobs[count, 1], jobs[count, 2], jobs[count, 3] = scope, start, end, found
     return count + (found != 0)
 
