@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hebspace_cli.lexicon.probes import Probes, ask, probe
-from hebspace_cli.lexicon.tables import UNKNOWN_COST, Lexicon, cost_of, word_entry
+from hebspace_cli.lexicon.probes import Probes, ask
+from hebspace_cli.lexicon.tables import Lexicon, cost_of, word_entry
 from hebspace_cli.runtime.kernels import helper, inline, int64
 from hebspace_cli.text.affixes import (
     LONGEST_PREFIX,
@@ -25,7 +25,7 @@ from hebspace_cli.text.symbols import (
 
 COMMON_ENDINGS = np.array([(*symbols_of(e), 0)[:2] for e in ("ה", "ת", "י", "ו", "ים", "ות")])
 VOWEL_LETTERS, VOWEL_SET = np.array(symbols_of("וי")), symbol_set("וי")
-MOST_RELATIVES = 4 * len(POWERS)  # the room that these functions need in `probes`
+MOST_RELATIVES = 4 * len(POWERS)  # of one kind, for one piece
 SOUND_ALIKES = ("טת", "אעה", "כקח", "סש", "בו")
 
 
@@ -59,34 +59,24 @@ def best_stem(lexicon: Lexicon, codes: Bytes, start: int, end: int) -> tuple[int
     return best_start, best
 
 
+# Each of these asks for some forms after the first `count` of `probes`, and returns the new count.
 @helper
-def _commonest(lexicon: Lexicon, probes: Probes, count: int) -> tuple[float, int]:
-    """The lowest cost among the first keys of `probes`, and how many are known."""
-    best, known = UNKNOWN_COST, 0
-    for place in range(probe(lexicon, probes, count)):
-        cost = cost_of(probes.entries[Key(probes.passed[place])])
-        best = min(best, cost)
-        known += cost < UNKNOWN_COST
-    return best, known
-
-
-@helper
-def prefixed_cost(
-    lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes
-) -> tuple[float, int]:
-    """The commonest form with a prefix letter added, and how many such forms are known."""
+def ask_prefixed(
+    lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes, count: int
+) -> int:
+    """With a prefix letter added."""
     key, power = key_of(codes, start, end), POWERS[Key(end - start)]
     for letter in range(len(PREFIX_LETTERS)):
-        ask(lexicon, probes, letter, Key(PREFIX_LETTERS[letter]) * power + key, True)
-    return _commonest(lexicon, probes, len(PREFIX_LETTERS))
+        count = ask(lexicon, probes, count, Key(PREFIX_LETTERS[letter]) * power + key, True)
+    return count
 
 
 @helper
-def inflected_cost(
-    lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes
-) -> tuple[float, int]:
-    """The commonest form with the suffix stripped or swapped, and how many are known."""
-    own, count = key_of(codes, start, end), int64(0)
+def ask_inflected(
+    lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes, count: int
+) -> int:
+    """With the suffix stripped or swapped."""
+    own = key_of(codes, start, end)
     for cut in range(max(start + 3, end - LONGEST_SUFFIX), end + 1):
         last = int64(codes[cut - 1])
         if cut < end and (among(last, FINALS) or not is_suffix(codes, cut, end)):
@@ -102,14 +92,16 @@ def inflected_cost(
             if COMMON_ENDINGS[ending, 1]:
                 key = extend(key, COMMON_ENDINGS[ending, 1])
             count = ask(lexicon, probes, count, key, key != own)
-    return _commonest(lexicon, probes, count)
+    return count
 
 
 @helper
-def respelled_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes) -> float:
-    """The commonest word with a vowel letter more or less, or without a doubling."""
+def ask_respelled(
+    lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes, count: int
+) -> int:
+    """With a vowel letter more or less, or without a doubling."""
     # A key is a polynomial, so each variant is its head times a power, plus the unchanged tail.
-    head, whole, count = Key(codes[start]), key_of(codes, start, end), int64(0)
+    head, whole = Key(codes[start]), key_of(codes, start, end)
     for at in range(start + 1, end):
         letter, power = codes[Key(at)], POWERS[Key(end - at - 1)]
         tail = whole - extend(head, letter) * power
@@ -118,13 +110,15 @@ def respelled_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int, probes:
             added = extend(extend(head, VOWEL_LETTERS[vowel]), letter) * power + tail
             count = ask(lexicon, probes, count, added, True)
         head = extend(head, letter)
-    return _commonest(lexicon, probes, count)[0]
+    return count
 
 
 @helper
-def typo_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes) -> float:
-    """The commonest word with any other letter dropped, two swapped, or one misheard."""
-    head, whole, count = Key(0), key_of(codes, start, end), int64(0)
+def ask_mistyped(
+    lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Probes, count: int
+) -> int:
+    """With any other letter dropped, two swapped, or one misheard."""
+    head, whole = Key(0), key_of(codes, start, end)
     for at in range(start, end):
         letter, following, power = codes[Key(at)], codes[Key(at + 1)], POWERS[Key(end - at - 1)]
         tail = whole - extend(head, letter) * power
@@ -137,7 +131,7 @@ def typo_cost(lexicon: Lexicon, codes: Bytes, start: int, end: int, probes: Prob
         for other in SOUNDS_LIKE[letter]:
             count = ask(lexicon, probes, count, extend(head, other) * power + tail, other != 0)
         head = extend(head, letter)
-    return _commonest(lexicon, probes, count)[0]
+    return count
 
 
 @inline

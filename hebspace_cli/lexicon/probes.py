@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hebspace_cli.lexicon.tables import LANES, Lexicon, locate, may_hold, search_bucket
+from hebspace_cli.lexicon.tables import (
+    COST,
+    LANES,
+    UNKNOWN_COST,
+    Lexicon,
+    field,
+    locate,
+    may_hold,
+    search_bucket,
+)
 from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
 from hebspace_cli.runtime.kernels.vectors import prefetch
 from hebspace_cli.text.batch import Ints
@@ -35,8 +44,8 @@ def ask(lexicon: Lexicon, probes: Probes, count: int, key: Key, wanted: bool) ->
 
 
 @helper
-def probe(lexicon: Lexicon, probes: Probes, count: int) -> int:
-    """Find the entries of the keys asked for, most of them unknown. Returns how many passed."""
+def probe(lexicon: Lexicon, probes: Probes, count: int) -> None:
+    """Find the entries of the keys asked for, most of which are unknown."""
     places, entries, passed = probes
     left = int64(0)
     for index in range(count):
@@ -47,7 +56,17 @@ def probe(lexicon: Lexicon, probes: Probes, count: int) -> int:
     for index in range(left):
         place = places[Key(passed[index])]
         entries[Key(passed[index])] = search_bucket(lexicon, place >> MARK_BITS, place & MARK)
-    return left
+
+
+@helper
+def commonest(probes: Probes, start: int, end: int) -> tuple[float, int]:
+    """The lowest cost in a range of entries, and how many of them are known."""
+    best, known = UNKNOWN_COST, 0
+    for index in range(Key(start), Key(end)):
+        entry = probes.entries[index]
+        cost = field(entry, COST) + UNKNOWN_COST * (entry == 0)  # `cost_of`, with no branch
+        best, known = min(best, cost), known + (cost < UNKNOWN_COST)
+    return best, known
 
 
 @inline

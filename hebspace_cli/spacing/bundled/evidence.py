@@ -15,13 +15,13 @@ from hebspace_cli.lexicon.lattice import (
     reading_cost,
 )
 from hebspace_cli.lexicon.morphology import (
+    ask_inflected,
+    ask_mistyped,
+    ask_prefixed,
+    ask_respelled,
     best_stem,
-    inflected_cost,
-    prefixed_cost,
-    respelled_cost,
-    typo_cost,
 )
-from hebspace_cli.lexicon.probes import Probes
+from hebspace_cli.lexicon.probes import Probes, commonest, probe
 from hebspace_cli.lexicon.tables import (
     CHECKED_WORD,
     CORPUS,
@@ -62,6 +62,8 @@ LARGEST_MARGIN = 30.0
 LOGS = np.log(np.maximum(np.arange(LONGEST_RUN + 1), 1))
 PERSON = GIVEN_NAME | FAMILY_NAME
 NEIGHBOURHOOD = 6  # words on each side
+RARE_COST = 14
+Bounds = tuple[int, int, int, int]  # in `Probes`, of a piece's prefixed, inflected and bare forms
 
 
 @helper
@@ -135,12 +137,18 @@ def describe_relatives(
         piece = pieces[index]
         piece.stem_start, piece.stem = best_stem(lexicon, codes, piece.start, piece.end)
     _prefetch_pairs(lexicon, codes, lattice, cut, False)
-    _describe_forms(lexicon, codes, left, probes, row.left)
-    _describe_forms(lexicon, codes, right, probes, row.right)
-    _describe_forms(lexicon, codes, across, probes, row.across)
+    left_forms = _ask_forms(lexicon, codes, left, probes, int64(0))
+    right_forms = _ask_forms(lexicon, codes, right, probes, left_forms[-1])
+    across_forms = _ask_forms(lexicon, codes, across, probes, right_forms[-1])
+    respelled = ask_respelled(lexicon, codes, across.start, across.end, probes, across_forms[-1])
+    mistyped = ask_mistyped(lexicon, codes, across.start, across.end, probes, respelled)
     _prefetch_pairs(lexicon, codes, lattice, cut, True)
-    row.respelled.spelling_cost = respelled_cost(lexicon, codes, across.start, across.end, probes)
-    row.respelled.typo_cost = typo_cost(lexicon, codes, across.start, across.end, probes)
+    probe(lexicon, probes, mistyped)
+    _describe_forms(left, probes, left_forms, row.left)
+    _describe_forms(right, probes, right_forms, row.right)
+    _describe_forms(across, probes, across_forms, row.across)
+    row.respelled.spelling_cost = commonest(probes, across_forms[-1], respelled)[0]
+    row.respelled.typo_cost = commonest(probes, respelled, mistyped)[0]
     _describe_pair(lexicon, codes, pieces[left.previous], left, row.into_left)
     _describe_pair(lexicon, codes, left, right, row.at_gap)
     _describe_pair(lexicon, codes, right, pieces[right.following], row.out_of_right)
@@ -185,18 +193,26 @@ def _pieces_at(lattice: Lattice, cut: int) -> tuple[int, ...]:
 
 
 @helper
-def _describe_forms(lexicon: Lexicon, codes: Bytes, piece: Any, probes: Probes, row: Any) -> None:
-    start, end = piece.start, piece.end
-    row.stem_cost, row.prefix_length = cost_of(piece.stem), piece.stem_start - start
-    row.stem_is_name = piece.stem & PERSON != 0
-    row.prefixed_cost, row.prefixed_forms = prefixed_cost(lexicon, codes, start, end, probes)
-    row.inflected_cost, inflections = inflected_cost(lexicon, codes, start, end, probes)
-    row.inflections = np.sqrt(inflections)
-    row.bare_inflected_cost = 0.0
-    if cost_of(piece.entry) > 14:
+def _ask_forms(lexicon: Lexicon, codes: Bytes, piece: Any, probes: Probes, first: int) -> Bounds:
+    prefixed = ask_prefixed(lexicon, codes, piece.start, piece.end, probes, first)
+    inflected = last = ask_inflected(lexicon, codes, piece.start, piece.end, probes, prefixed)
+    if cost_of(piece.entry) > RARE_COST:
         # A rare inflection under a prefix: strip one letter even where that leaves no known word.
-        bare = piece.stem_start if piece.stem else start + 1
-        row.bare_inflected_cost = inflected_cost(lexicon, codes, bare, end, probes)[0]
+        bare = piece.stem_start if piece.stem else piece.start + 1
+        last = ask_inflected(lexicon, codes, bare, piece.end, probes, inflected)
+    return first, prefixed, inflected, last
+
+
+@helper
+def _describe_forms(piece: Any, probes: Probes, forms: Bounds, row: Any) -> None:
+    first, prefixed, inflected, last = forms
+    row.stem_cost, row.prefix_length = cost_of(piece.stem), piece.stem_start - piece.start
+    row.stem_is_name = piece.stem & PERSON != 0
+    row.prefixed_cost, row.prefixed_forms = commonest(probes, first, prefixed)
+    row.inflected_cost, inflections = commonest(probes, prefixed, inflected)
+    row.inflections = np.sqrt(inflections)
+    is_rare = cost_of(piece.entry) > RARE_COST
+    row.bare_inflected_cost = commonest(probes, inflected, last)[0] if is_rare else 0.0
 
 
 @helper

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.lexicon.morphology import MOST_RELATIVES, best_stem, inflected_cost, key_cost
-from hebspace_cli.lexicon.probes import Probes, new_probes
+from hebspace_cli.lexicon.morphology import MOST_RELATIVES, ask_inflected, best_stem, key_cost
+from hebspace_cli.lexicon.probes import Probes, commonest, new_probes, probe
 from hebspace_cli.lexicon.tables import (
     CHECKED_WORD,
     FAMILY_NAME,
@@ -100,7 +100,9 @@ def _weigh(
             row.halves = row.halves or everyday or (seam and long)
         if row.spaced or row.halves:
             stem = cost_of(best_stem(lexicon, codes, start, end)[1])
-            row.relative = min(stem, inflected_cost(lexicon, codes, start, end, probes)[0])
+            forms = ask_inflected(lexicon, codes, start, end, probes, int64(0))
+            probe(lexicon, probes, forms)
+            row.relative = min(stem, commonest(probes, 0, forms)[0])
             for letter in range(len(PERSON_LETTERS) if codes[start] == PERSON_LETTERS[0] else 0):
                 other = extend_by(Key(PERSON_LETTERS[letter]), codes, start + 1, end)
                 if letter:
