@@ -64,7 +64,7 @@ class Guards:
         self, lexicon: Lexicon, parsed: Parsed, places: Indexes, words: Indexes, removes: Flags
     ) -> Flags:
         """Which edits may not be made. `places` ascend, and each is in or near its word."""
-        forbidden = np.empty(len(places), np.bool_)
+        forbidden, in_code = np.empty((2, len(places)), np.bool_)
         sketch = np.empty(len(parsed.symbols.codes), np.uint8)
         jobs = np.empty((3 * len(places), 4), np.int64)
         count = survey.survey(
@@ -76,10 +76,12 @@ class Guards:
             CLUE_TABLE,
             INDENTED,
             forbidden,
+            in_code,
             sketch,
             jobs,
         )
-        bounds: list[int] = []
+        anywhere: list[int] = []
+        blocks: list[int] = []
         view = sketch.data
         for scope, first, last, found in jobs[:count].tolist():
             region = view[first:last].tobytes()
@@ -87,6 +89,7 @@ class Guards:
             if reach > LONG_REGION:  # a scraped page's scripts often follow its last edit
                 reach = int(places[places.searchsorted(last, "right") - 1]) - first
             for guard in _woken(scope, found):
+                bounds = blocks if guard.indented else anywhere
                 for start, end in guard.spans(region):
                     if start > reach:
                         break
@@ -95,8 +98,10 @@ class Guards:
                             2 * (first + start) + 1 - guard.edges,
                             2 * (first + end) + guard.edges,
                         )
-        if bounds:
-            forbidden |= covered(places, removes, bounds)
+        if anywhere:
+            forbidden |= covered(places, removes, anywhere)
+        if blocks:
+            forbidden |= covered(places, removes, blocks) & in_code
         if self.patterns.compiled:
             forbidden |= self.patterns.cover(parsed.texts, parsed.positions(places), removes)
         return forbidden

@@ -42,7 +42,7 @@ class Guard:
     # spans in order of their starts.
     finds: str | Callable[[bytes], Iterable[Span]] | None = None
     edges: bool = False  # whether no space may touch the span either
-    indented: bool = False  # whether it protects only lines that start with a blank
+    indented: bool = False  # whether it protects only the lines that `looks_like_code` picks
 
     @cached_property
     def spans(self) -> Callable[[bytes], Iterable[Span]]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from hebspace_cli.runtime.kernels import helper
 from hebspace_cli.spacing.guards.guard import ENCODING, LINE, TEXT, Guard, Span, compiled
+from hebspace_cli.spacing.marks import byte_at, run_end
+from hebspace_cli.text.symbols import SPACE, Symbols
 
 TICKS = "„`".encode(ENCODING)
 LABEL = r"\[[^\[\]\n]*+\]"
 # Scraped pages indent their prose too.
-PARAGRAPH = r"\n[^\S\n]*+(?:[^\s={};]++[^\S\n]++){14}[^={};\n]*+$"
+PARAGRAPH_WORDS, SIGNS_OF_CODE, TAB = 14, tuple(b"={};"), ord("\t")
 # A backtick after one of these letters is a geresh.
 CODE_SPAN = (
     r"[`„](?<![`„\\גזצץח].)(?![`„])(?<![א-ת]`(?=[\s,.)]))"
@@ -43,7 +46,7 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
     """Indented lines after a blank one, unless they go on with a list or with HTML."""
     indented = r"(?: {4}| {0,3}\t)"
     blocks = rf"\n(?:[ \t]*+|#.*+)\n((?:{indented}.*+(?:\n[ \t]*+(?=\n))*+\n?)++)"
-    for block in compiled(blocks).finditer(padded := b"\n\n" + sketch):
+    for block in compiled(blocks).finditer(b"\n\n" + sketch):
         start, end = block.start(1) - 2, block.end(1) - 2
         above = sketch[max(start - 1000, 0) : start].rstrip().rpartition(b"\n")[2]
         in_html = above.endswith(b">") and above.lstrip().startswith(b"<")
@@ -53,10 +56,20 @@ def _indented_blocks(sketch: bytes) -> Iterator[Span]:
         # At the head of a text, only a blank line after it tells code from a first-line indent.
         set_off = start > 0 or (end < len(sketch) and not last_line.strip())
         if set_off and not in_html and (deeper or not in_list):
-            for prose in compiled(PARAGRAPH).finditer(padded, start + 1, end + 2):
-                yield start, prose.start() - 2
-                start = prose.end() - 1
             yield start, end
+
+
+@helper
+def looks_like_code(symbols: Symbols, start: int, end: int) -> bool:
+    """Whether a line is indented as a block's lines are, and is no paragraph."""
+    codes, first = symbols.codes, run_end(symbols.codes, start, 1 << SPACE)
+    indented, signs, words = first - start >= 4, False, 0
+    for at in range(start, first):
+        indented |= byte_at(symbols, at) == TAB
+    for at in range(first, end if indented else first):
+        signs |= byte_at(symbols, at) in SIGNS_OF_CODE
+        words += (codes[at] == SPACE) & (codes[at - 1] != SPACE)
+    return indented and (signs or words < PARAGRAPH_WORDS)
 
 
 def _references(sketch: bytes) -> list[Span]:

@@ -8,6 +8,7 @@ from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
 from hebspace_cli.spacing.guards.citations import in_verse
 from hebspace_cli.spacing.guards.direction import is_stray_mark, reads_backwards
 from hebspace_cli.spacing.guards.guard import ENCODING, LINE, TEXT, TOKEN, Guard
+from hebspace_cli.spacing.guards.markdown import looks_like_code
 from hebspace_cli.spacing.guards.tables import table_at
 from hebspace_cli.spacing.marks import LINE_ENDS, run_end, run_start
 from hebspace_cli.text.batch import Bytes, Flags, Ints
@@ -19,7 +20,6 @@ from hebspace_cli.text.symbols import (
     NEWLINE,
     PLAIN_FORMS,
     QUOTE,
-    SPACE,
     SYMBOL_OF,
     SYMBOLS,
     Symbols,
@@ -69,17 +69,18 @@ def survey(
     clues: Clues,
     indented: int,
     forbidden: Flags,
+    in_code: Flags,
     sketch: Bytes,
     jobs: Ints,
 ) -> int:
     """Fill `jobs` with rows of a scope, its start and end, and the clues found in it.
 
-    A text's `indented` clues count only once one of its edits is on an indented line.
+    A text's `indented` clues count only once one of its edits is `in_code`: on such a line.
     """
     codes, positions, edges, data = symbols
     count = row = text_start = text_end = line_start = line_end = token_end = table_end = int64(0)
     text_job = held = int64(0)
-    in_table = False
+    in_table = is_code = False
     for index in range(len(places)):
         place, word = int64(places[index]), int64(beside[index])
         new_text, new_line = place > text_end, place > line_end
@@ -98,7 +99,8 @@ def survey(
         if new_line:
             line_start = run_start(codes, place, ~LINE_ENDS)
             line_end = run_end(codes, place, ~LINE_ENDS)
-            if held and codes[line_start] == SPACE:
+            is_code = held != 0 and looks_like_code(symbols, line_start, line_end)
+            if is_code:
                 jobs[text_job, 3] |= held
             if place > table_end:
                 in_table, table_end = table_at(symbols, line_start, line_end)
@@ -110,6 +112,7 @@ def survey(
             start, token_end = run_start(codes, place, ~BLANKS), run_end(codes, place, ~BLANKS)
             count = _add_job(symbols, clues, int64(TOKEN), start, token_end, sketch, jobs, count)
         line, text = (line_start, line_end), (text_start, text_end)
+        in_code[index] = is_code
         forbidden[index] = (
             in_table
             or positions[place] == positions[place - 1]  # a ligature
