@@ -66,7 +66,7 @@ class Terminal:
         )
         write_out("".join(lines).encode())
 
-    def finished(self, shard: Shard, tally: Tally) -> None:
+    def had_bad_rows(self, shard: Shard, tally: Tally) -> None:
         """A scan's table counts the bad rows."""
 
     def failed(self, error: HebspaceError) -> None:
@@ -83,7 +83,7 @@ class FixTerminal(Terminal):
         super().__init__(request.inputs, request.output in (None, STANDARD) and os.isatty(1))
         self._request, self._started = request, time.monotonic()
 
-    def finished(self, shard: Shard, tally: Tally) -> None:
+    def had_bad_rows(self, shard: Shard, tally: Tally) -> None:
         for _, row, cause in tally.bad_rows[:BAD_ROWS_SHOWN]:
             self.say(f"{shard.label}:{row}: {cause}; copied as it is")
         if (more := tally.counts["bad_rows"] - BAD_ROWS_SHOWN) > 0:

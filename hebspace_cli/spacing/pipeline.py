@@ -9,6 +9,7 @@ import numpy as np
 from hebspace_cli.edits import NO_RULE, RULE, Edits
 from hebspace_cli.lexicon.probes import look_up
 from hebspace_cli.lexicon.tables import Lexicon
+from hebspace_cli.spacing.bundled.scorer import BundledScorer
 from hebspace_cli.spacing.filters import Filters
 from hebspace_cli.spacing.guards import Guards
 from hebspace_cli.spacing.rules import NAMES, RuleEdits, Rules
@@ -65,6 +66,12 @@ class Pipeline:
         found = self._tidy(parsed, found)
         found = self._guard(parsed, found)
         return self._edits(parsed, found)
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it runs small networks alone, on the threads that call it."""
+        bundled = isinstance(self.scorer, BundledScorer) and self.scorer.device == "cpu"
+        return bundled and not self.filters.inside_entity
 
     @cached_property
     def _bar(self) -> float:

@@ -11,16 +11,19 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.runtime.folder import bundled_path
 from hebspace_cli.shards.engine.clashes import refuse_clashes
+from hebspace_cli.shards.engine.finders import spread_find
+from hebspace_cli.shards.engine.forks import can_fork
 from hebspace_cli.shards.engine.logs import LogFiles, Logs, publish_from_ledger
 from hebspace_cli.shards.engine.plan import Plan, Shard, make_plan
 from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.engine.saved_datasets import copy_side_files
-from hebspace_cli.shards.engine.steps import Job, bundle, read_steps
+from hebspace_cli.shards.engine.steps import Job, bundle, input_bytes, read_steps
+from hebspace_cli.shards.engine.teams import count_teams, fix_in_teams
 from hebspace_cli.shards.engine.work import Wanted, Work
-from hebspace_cli.shards.engine.writing import Observer, RunWriter
+from hebspace_cli.shards.engine.writing import Observer, RunWriter, Written
 from hebspace_cli.shards.files import hub_commits, storage
 from hebspace_cli.shards.files.drafts import Draft, sweep
-from hebspace_cli.shards.files.names import STANDARD
+from hebspace_cli.shards.files.names import STANDARD, is_url
 from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.shards.review.tally import Tally
 
@@ -62,7 +65,7 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
         diff=request.output is None,
         limit=request.limit,
     )
-    work = Work(fixer, reading, wanted)
+    work = Work(fixer, reading, wanted, fixer.find)
     ledger = _open_ledger(request, plan, work)
     ours = plan.shards[request.rank :: request.world_size]
     skipped, fields = set(), set[str]()
@@ -78,25 +81,36 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
             Draft(name).discard()
 
     jobs = [Job(shard) for shard in ours if shard.name not in skipped]
-    tasks = bundle(read_steps(jobs, work.read), work.fix)
     with ExitStack() as drafts:
         files = LogFiles(Logs() if ledger else logs, plan, drafts)
         log = (lambda _, fixed: files.write_edits(fixed.log)) if logs.edits and not ledger else None
-        writer = RunWriter(observer, ledger, log, request.limit)
+
+        def fix_jobs(jobs: Sequence[Job], workers: int, observer: Observer) -> Written:
+            writer = RunWriter(observer, ledger, log, request.limit)
+            with spread_find(fixer, workers, input_bytes(jobs)) as find:
+                tasks = bundle(read_steps(jobs, work.read), work._replace(find=find).fix)
+                with OrderedPool(tasks, workers) as pool:
+                    fixer.load()  # while the first batches are read
+                    observer.start(input_bytes(jobs))
+                    return writer.write(jobs, chain.from_iterable(pool), len(plan.shards) == 1)
+
         with hub_commits.gathered(request.world_size):
-            with OrderedPool(tasks, request.workers) as pool:
-                fixer.load()  # while the first batches are read
-                observer.start(input_bytes(jobs))
-                writer.write(jobs, chain.from_iterable(pool), every_field=len(plan.shards) == 1)
-            if plan.side_files and not writer.failed:
+            teams = count_teams(jobs, request.workers) if _is_local(jobs, ledger) else 1
+            if teams > 1 and can_fork(fixer):
+                written = fix_in_teams(fix_jobs, teams, jobs, request.workers, observer)
+            else:
+                written = fix_jobs(jobs, request.workers, observer)
+            if plan.side_files and not written.failed:
                 copy_side_files(plan.side_files, _resume_settings(work))
-        if logs.names and not ledger and not writer.failed:
-            files.publish(writer.total, settings_of(work), reading.by, plan.shards, writer.finished)
+        if logs.names and not ledger and not written.failed:
+            files.publish(
+                written.total, settings_of(work), reading.by, plan.shards, written.finished
+            )
     if logs.names and ledger:
         publish_from_ledger(request.logs, request.rank, ledger, plan, ours, settings_of(work))
-    if request.world_size == 1 and not request.limit and not writer.failed:
-        refuse_unused(reading.fields, fields | writer.total.fields)
-    return Outcome(writer.total, len(writer.finished), len(skipped), writer.failed)
+    if request.world_size == 1 and not request.limit and not written.failed:
+        refuse_unused(reading.fields, fields | written.total.fields)
+    return Outcome(written.total, len(written.finished), len(skipped), written.failed)
 
 
 def _check_joining(plan: Plan, request: Request) -> None:
@@ -118,8 +132,10 @@ def files_read(fixer: Fixer, keep_file: str | None) -> list[Any]:
     return [keep_file, fixer.model, fixer.ner_model, fixer.judge, bundled_path()]
 
 
-def input_bytes(jobs: Sequence[Job]) -> int | None:
-    return None if any(job.is_pipe for job in jobs) else sum(job.shard.size for job in jobs)
+def _is_local(jobs: Sequence[Job], ledger: "Ledger | None") -> bool:
+    """Whether there is an output folder, and no store's connection that a fork would share."""
+    sources = (job.shard.source for job in jobs)
+    return ledger is not None and not any(map(is_url, (ledger.output, ledger.folder, *sources)))
 
 
 def settings_of(work: Work) -> dict[str, Any]:

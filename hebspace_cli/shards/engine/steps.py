@@ -27,6 +27,10 @@ class Job:
         self.dropped = False  # the writer has no use for more of it
 
 
+def input_bytes(jobs: Sequence[Job]) -> int | None:
+    return None if any(job.is_pipe for job in jobs) else sum(job.shard.size for job in jobs)
+
+
 class Step(NamedTuple):
     """One batch of a job; or its end, which is `None` or the error that stopped the reading."""
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hebspace_cli.columns.spans import Find
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.shards.engine.joining import find_together
 from hebspace_cli.shards.engine.steps import Job, Step
@@ -42,6 +43,7 @@ class Work(NamedTuple):
     fixer: Fixer
     reading: Reading
     wanted: Wanted
+    find: Find  # the fixer's, or the same in another process
 
     def read(self, job: Job) -> Generator[Batch, None, None]:
         with open_source(replace(job.shard.input, find=self.fixer.find), self.reading) as source:
@@ -50,7 +52,7 @@ class Work(NamedTuple):
 
     def fix(self, steps: list[Step]) -> Iterator[Fixed]:
         extracts = [step.batch.extract() for step in steps]
-        found = find_together(self.fixer, [extract.texts for extract in extracts])
+        found = find_together(self.find, [extract.texts for extract in extracts])
         for step, extract, edits in zip(steps, extracts, found, strict=True):
             name, first_row = step.job.shard.name, step.batch.first_row
             yield self.finish(step, BatchEdits(name, first_row, step.fields, extract, edits))

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
 from threading import Thread
@@ -15,7 +16,7 @@ from hebspace_cli.shards.engine.work import Fixed
 from hebspace_cli.shards.files import hub_commits
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.shards.files.drafts import Draft
-from hebspace_cli.shards.files.failures import DiskFull, errors_named
+from hebspace_cli.shards.files.failures import EndOfRun, errors_named
 from hebspace_cli.shards.files.names import STANDARD
 from hebspace_cli.shards.formats.batches import Writer
 from hebspace_cli.shards.review.changes import Change
@@ -37,9 +38,21 @@ class Observer(Protocol):
 
     def show(self, changes: Sequence[Change]) -> None: ...
 
-    def finished(self, shard: Shard, tally: Tally) -> None: ...
+    def had_bad_rows(self, shard: Shard, tally: Tally) -> None: ...
 
     def failed(self, error: HebspaceError) -> None: ...
+
+
+@dataclass
+class Written:
+    total: Tally = field(default_factory=Tally)  # of the finished shards
+    finished: list[Shard] = field(default_factory=list)
+    failed: int = 0
+
+    def add(self, other: "Written") -> None:
+        self.total.add(other.total)
+        self.finished += other.finished
+        self.failed += other.failed
 
 
 class ShardFiles(ExitStack):
@@ -104,11 +117,9 @@ class RunWriter:
         self._observer, self._ledger, self._log, self._changes_left = observer, ledger, log, limit
         self._publishing: deque[ShardFiles] = deque()
         self._queue: SimpleQueue[ShardFiles | None] = SimpleQueue()
-        self.total = Tally()  # of the finished shards
-        self.finished: list[Shard] = []
-        self.failed = 0
+        self._written = Written()
 
-    def write(self, jobs: Sequence[Job], results: Iterator[Result], every_field: bool) -> None:
+    def write(self, jobs: Sequence[Job], results: Iterator[Result], every_field: bool) -> Written:
         """`every_field`: whether each shard must have all the fields, or one is enough."""
         publishers = range(min(PUBLISHERS, len(jobs)))
         for _ in publishers:
@@ -131,7 +142,8 @@ class RunWriter:
                 if self._changes_left == 0:
                     break
             self._settle(at_most=0)
-            self.total.trim()
+            self._written.total.trim()
+            return self._written
         finally:
             while self._publishing:
                 self._publishing.pop().close()
@@ -184,14 +196,14 @@ class RunWriter:
             if error:
                 self._fail(files.shard, error)
             else:
-                self.total.add(files.tally)
-                self.finished.append(files.shard)
-                self._observer.finished(files.shard, files.tally)
+                self._written.add(Written(files.tally, [files.shard]))
+                if files.tally.bad_rows:
+                    self._observer.had_bad_rows(files.shard, files.tally)
 
     def _fail(self, shard: Shard, error: BaseException) -> None:
-        if isinstance(error, DiskFull) or not isinstance(error, HebspaceError):
+        if isinstance(error, EndOfRun) or not isinstance(error, HebspaceError):
             raise error
-        self.failed += 1
+        self._written.failed += 1
         self._observer.failed(error)
         if self._ledger:
             with suppress(HebspaceError):  # the first error is the one to read

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from hebspace_cli.errors import HebspaceError
 
 
-class DiskFull(HebspaceError):
-    """Ends the whole run, since every later shard would fail too."""
+class EndOfRun(HebspaceError):
+    """Such as a full disk: every later shard would fail too."""
 
 
 class Unreadable(Exception):
@@ -19,7 +19,7 @@ def explain(name: str, error: Exception) -> HebspaceError:
     if isinstance(error, HebspaceError):
         return error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DiskFull(f"{name}: {error.strerror}; free some space and run the command again")
+        return EndOfRun(f"{name}: {error.strerror}; free some space and run the command again")
     if isinstance(error, Unreadable):
         cause = str(error)
     elif isinstance(error, PermissionError) and error.strerror:
@@ -60,7 +60,7 @@ def scratch_errors(folder: str | None) -> Iterator[None]:
             raise explain(folder, error) from error
         import tempfile
 
-        kind = DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else HebspaceError
+        kind = EndOfRun if error.errno in (errno.ENOSPC, errno.EDQUOT) else HebspaceError
         raise kind(
             f"the temporary folder {tempfile.tempdir or ''}: {error.strerror or error}; "
             "free some space there, or set TMPDIR to another folder"

@@ -13,10 +13,10 @@ import numpy as np
 
 from hebspace_cli.edits import Edits
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.shards.engine.finders import spread_find
 from hebspace_cli.shards.engine.joining import find_together
 from hebspace_cli.shards.engine.plan import Shard
 from hebspace_cli.shards.engine.pool import OrderedPool
-from hebspace_cli.shards.engine.run import input_bytes
 from hebspace_cli.shards.engine.steps import (
     Job,
     Reader,
@@ -24,12 +24,13 @@ from hebspace_cli.shards.engine.steps import (
     Step,
     Worker,
     bundle,
+    input_bytes,
     read_steps,
     results_of,
 )
 from hebspace_cli.shards.engine.work import Fixed, Work
 from hebspace_cli.shards.engine.writing import Observer, RunWriter
-from hebspace_cli.shards.files.failures import DiskFull, errors_named, explain, scratch_errors
+from hebspace_cli.shards.files.failures import EndOfRun, errors_named, explain, scratch_errors
 from hebspace_cli.shards.formats.batches import Batch, Extract
 from hebspace_cli.shards.formats.lines import count_bytes
 from hebspace_cli.shards.review.changes import BatchEdits
@@ -77,10 +78,13 @@ class Scanner:
                 self._write_rows(job.shard.name, fixed.rows)
 
         writer = RunWriter(self._observer, log=take)
-        with self._reading(self._work.read, self._work.fix) as results:
-            writer.write(self._jobs, results, every_field=len(self._jobs) == 1)
-        rows = writer.total.counts["rows"]
-        return Findings(writer.total, writer.finished, rows, 1, {}, self._seconds)
+        with (
+            spread_find(self._work.fixer, self._workers, input_bytes(self._jobs)) as find,
+            self._reading(self._work.read, self._work._replace(find=find).fix) as results,
+        ):
+            written = writer.write(self._jobs, results, every_field=len(self._jobs) == 1)
+        rows = written.total.counts["rows"]
+        return Findings(written.total, written.finished, rows, 1, {}, self._seconds)
 
     def sample(self, size: int, seed: int) -> Findings:
         common = self._jobs, self._work.reading, rows_to_read(size), Random(seed)
@@ -139,7 +143,7 @@ class Scanner:
                         unchecked = job.shard, job.source
                 seen_in_all.add(seen)
                 rows[job] = estimate
-            except DiskFull:
+            except EndOfRun:
                 raise
             except HebspaceError as error:
                 self._observer.failed(error)
@@ -160,7 +164,7 @@ class Scanner:
 
         def fix(steps: list[Step]) -> Iterator[tuple[Fixed, Entrants]]:
             chosen = [step.batch.extract() for step in steps]
-            found = find_together(self._work.fixer, [part.extract.texts for part in chosen])
+            found = find_together(self._work.find, [part.extract.texts for part in chosen])
             for step, part, edits in zip(steps, chosen, found, strict=True):
                 in_bytes = part.in_window and not self._write_rows
                 where = step.job.shard.name, part.places, part.fields

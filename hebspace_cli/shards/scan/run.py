@@ -53,7 +53,7 @@ def scan(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     refuse_clashes(plan, names, files_read(fixer, request.keep_file))
     row_file.check_name(request.rows or "")
     sweep(names)
-    work = Work(fixer, reading, Wanted(groups=True, examples=bool(request.report)))
+    work = Work(fixer, reading, Wanted(groups=True, examples=bool(request.report)), fixer.find)
     with ExitStack() as drafts:
         report, output = (
             Compressor(drafts.enter_context(Draft(name, plan.readers))) if name else None

@@ -1,0 +1,51 @@
+"""A process for each worker thread to run the model in, when threads would queue for the GIL."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from queue import SimpleQueue
+
+from hebspace_cli.columns.spans import Find
+from hebspace_cli.edits import Edits
+from hebspace_cli.fixer import Fixer
+from hebspace_cli.shards.engine.forks import Channel, Fork, can_fork
+from hebspace_cli.shards.formats.batches import BATCH_BYTES
+from hebspace_cli.text.batch import Texts
+
+MOST_THREADS_ALONE = 2
+BYTES_PER_PROCESS = 4 * BATCH_BYTES  # fewer would not pay for its start
+LARGEST_SENT = 8 * BATCH_BYTES  # a long record needs little Python, and a copy would cost memory
+
+
+@contextmanager
+def spread_find(fixer: Fixer, workers: int, input_bytes: int | None) -> Iterator[Find]:
+    """`fixer.find` for `workers` threads. Enter it before any of them starts."""
+    count = min(workers, (input_bytes or 0) // BYTES_PER_PROCESS)
+    if count <= MOST_THREADS_ALONE or not can_fork(fixer):
+        yield fixer.find
+        return
+    idle: SimpleQueue[Fork] = SimpleQueue()
+
+    def find(texts: Texts) -> Edits:
+        if len(texts.data) > LARGEST_SENT or idle.empty():
+            return fixer.find(texts)
+        fork = idle.get()
+        try:
+            fork.send(texts)
+            return fork.receive()
+        finally:
+            idle.put(fork)
+
+    with ExitStack() as forks:
+        for _ in range(count):
+            idle.put(forks.enter_context(Fork(partial(_answer, fixer))))
+        yield find
+
+
+def _answer(fixer: Fixer, channel: Channel) -> None:
+    while True:
+        texts = channel.receive()
+        try:
+            channel.send(fixer.find(texts))
+        except Exception as error:  # it fails one shard, and the next needs this process
+            channel.send(error)
