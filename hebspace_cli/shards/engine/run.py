@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hebspace_cli import __version__
@@ -92,7 +91,7 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
                 with OrderedPool(tasks, workers) as pool:
                     fixer.load()  # while the first batches are read
                     observer.start(input_bytes(jobs))
-                    return writer.write(jobs, chain.from_iterable(pool), len(plan.shards) == 1)
+                    return writer.write(jobs, pool, every_field=len(plan.shards) == 1)
 
         with hub_commits.gathered(request.world_size):
             teams = count_teams(jobs, request.workers) if _is_local(jobs, ledger) else 1

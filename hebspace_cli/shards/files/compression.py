@@ -109,6 +109,10 @@ class Compressor:
             self.draft.write(pack(data, self.codec) if packed is None else packed)
 
     def publish(self) -> None:
+        self.finish()
+        self.draft.publish()
+
+    def finish(self) -> None:
         if self.codec == "gzip":
             trailer = struct.pack("<II", self._checksum, self._size & 0xFFFFFFFF)
             self.draft.write(LAST_DEFLATE_BLOCK + trailer)
@@ -116,7 +120,6 @@ class Compressor:
             self.draft.write(self._zstd.flush())
         elif not self._size:
             self.write(b"")  # a file of no bytes is not valid bzip2 or xz
-        self.draft.publish()
 
 
 def _decoder(codec: str) -> Any:

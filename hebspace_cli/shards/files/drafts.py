@@ -86,6 +86,12 @@ class Draft:
         with self._errors():
             storage.write_all(self._file.fileno(), data)
 
+    def start_saving(self) -> None:
+        """Have the disk take what is written so far, so that `publish` waits less."""
+        if self._renaming and sys.platform == "linux":
+            with suppress(OSError):  # it is only advice
+                os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def publish(self) -> None:
         with errors_named(self.label):
             if self._renaming:

@@ -1,7 +1,7 @@
 """Taking a corpus through the engine: all of it in one pass, or a sample in two."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -80,9 +80,9 @@ class Scanner:
         writer = RunWriter(self._observer, log=take)
         with (
             spread_find(self._work.fixer, self._workers, input_bytes(self._jobs)) as find,
-            self._reading(self._work.read, self._work._replace(find=find).fix) as results,
+            self._reading(self._work.read, self._work._replace(find=find).fix) as tasks,
         ):
-            written = writer.write(self._jobs, results, every_field=len(self._jobs) == 1)
+            written = writer.write(self._jobs, tasks, every_field=len(self._jobs) == 1)
         rows = written.total.counts["rows"]
         return Findings(written.total, written.finished, rows, 1, {}, self._seconds)
 
@@ -106,8 +106,8 @@ class Scanner:
 
         with SpooledTemporaryFile(SPOOLED_IN_MEMORY) as spool:
             sample = Sample(size, min(draw.lowest_chance for draw in draws), spool)
-            with self._reading(read, enter) as results:
-                rows = self._fill(sample, results)
+            with self._reading(read, enter) as tasks:
+                rows = self._fill(sample, chain.from_iterable(tasks))
             total, bounds = self._fix(sample, set(rows))
         finished = [job.shard for job in rows]
         return Findings(
@@ -115,11 +115,11 @@ class Scanner:
         )
 
     @contextmanager
-    def _reading(self, read: Reader, work: Worker) -> Iterator[Iterator[Result]]:
+    def _reading(self, read: Reader, work: Worker) -> Iterator[Iterable[list[Result]]]:
         with OrderedPool(bundle(read_steps(self._jobs, read), work), self._workers) as pool:
             self._work.fixer.load()
             self._observer.start(input_bytes(self._jobs))
-            yield chain.from_iterable(pool)
+            yield pool
 
     def _fill(self, sample: Sample, results: Iterator[Result]) -> dict[Job, float]:
         """Returns about how many rows each job has that did not fail."""
