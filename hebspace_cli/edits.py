@@ -39,9 +39,10 @@ class Splices:
     def moved(self, locate: Callable[[Ints], Ints]) -> "Splices":
         """The same in the bytes that the texts came from, where a space may be an escape."""
         starts, removed = locate(self.starts), self.ends > self.starts
+        if not np.count_nonzero(removed):
+            return Splices(starts, starts)
         ends = starts.copy()
-        if removed.any():
-            ends[removed] = locate(self.ends[removed])
+        ends[removed] = locate(self.ends[removed])
         return Splices(starts, ends)
 
     def shift(self, offsets: Ints) -> Ints:
@@ -75,8 +76,9 @@ class Edits:
 
     @property
     def splices(self) -> Splices:
-        starts = self.positions[self.applied]
-        return Splices(starts, starts + self.removes[self.applied])
+        applied = self.applied
+        starts = self.positions[applied]
+        return Splices(starts, starts + self.removes[applied])
 
     def where(self, chosen: slice | Flags | Ints) -> "Edits":
         columns = ("positions", "scores", "sources", "rules", "removes")

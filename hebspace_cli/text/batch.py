@@ -32,8 +32,10 @@ class Texts:
     offsets: Ints  # from 0 to len(data)
 
     def __post_init__(self) -> None:
-        for name, dtype in (("data", np.uint8), ("offsets", np.int64)):  # as kernels take them
-            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype))
+        vars(self).update(  # as kernels take them
+            data=np.ascontiguousarray(self.data, np.uint8),
+            offsets=np.ascontiguousarray(self.offsets, np.int64),
+        )
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Texts":

@@ -90,7 +90,7 @@ def _say(notice: str) -> None:
 def _stamp(function: Callable[..., Any], kinds: Kinds) -> str:
     """Changes with any code or constant that the kernel reaches, wherever it is defined."""
     checked = os.environ.get("NUMBA_BOUNDSCHECK")
-    setting = (processor(), _compiler(), checked, _describe(kinds))
+    setting = (object.__basicsize__, processor(), _compiler(), checked, _describe(kinds))
     return _digest(repr((setting, _describe(function))).encode())
 
 

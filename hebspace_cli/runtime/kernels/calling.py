@@ -1,12 +1,12 @@
 """Calling a kernel: its arguments as a row of 64-bit slots, and its code for their types."""
 
-import ctypes
 import struct
 from array import array
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 MOST_RESULTS = 8
 SCALARS: dict[Any, str] = {
@@ -18,8 +18,6 @@ SCALARS: dict[Any, str] = {
     float: "float64",
     np.float64: "float64",
 }
-# An array object's data pointer follows its header. NumPy's own ways to it take microseconds.
-_pointer_at, DATA_OFFSET = ctypes.c_int64.from_address, object.__basicsize__
 
 # Of an argument: a scalar's name, an array's (dtype, dimensions), or a tuple's (class, kinds).
 Kind = Any
@@ -56,14 +54,13 @@ def _flatten_once(value: tuple[Any, ...], slots: list[int]) -> tuple[Kind, ...]:
 
 
 def _flatten(values: tuple[Any, ...], slots: list[int]) -> tuple[Kind, ...]:
-    """Append `values` to `slots` as Numba lays them out, and return their kinds."""
+    """Append `values` to `slots`, an array as the address of its object; return their kinds."""
     kinds: list[Kind] = []
     for value in values:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, ndarray):
             if not value.flags.c_contiguous:
                 raise TypeError("a kernel takes only contiguous arrays")
-            data = _pointer_at(id(value) + DATA_OFFSET).value
-            slots += (0, 0, value.size, value.itemsize, data, *value.shape, *value.strides)
+            slots.append(id(value))
             kinds.append((value.dtype, value.ndim))
         elif isinstance(value, tuple):
             flatten = _flatten_once if type(value) in LATEST else _flatten

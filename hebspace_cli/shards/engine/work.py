@@ -1,7 +1,6 @@
 """The workers' side of a run: fixing batches, and making what is wanted of their edits."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -46,7 +45,7 @@ class Work(NamedTuple):
     find: Find  # the fixer's, or the same in another process
 
     def read(self, job: Job) -> Generator[Batch, None, None]:
-        with open_source(replace(job.shard.input, find=self.fixer.find), self.reading) as source:
+        with open_source(job.shard.input._replace(find=self.fixer.find), self.reading) as source:
             job.source = source
             yield from source.batches()
 

@@ -1,8 +1,8 @@
 """What every format hands to the workers, and how it takes the results back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 from hebspace_cli.edits import Edits, Splices
 from hebspace_cli.shards.files.compression import Compressor
@@ -35,8 +35,7 @@ class Reading:
     by: str | None = None  # one more field, whose values are read and not fixed
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     """What a format is told of a shard."""
 
     source: str
@@ -44,11 +43,10 @@ class Input:
     size: int = 0  # in bytes, for progress
     target: str | None = None  # the output's name, so that workers can compress for it
     # For text that no row holds: a categorical column's unused values.
-    find: Callable[[Texts], Edits] | None = field(default=None, compare=False)
+    find: Callable[[Texts], Edits] | None = None
 
 
-@dataclass(frozen=True)
-class Extract:
+class Extract(NamedTuple):
     """The texts of a batch of rows, in row order, and the way back into those rows."""
 
     texts: Texts

@@ -6,7 +6,7 @@ import re
 import select
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import IO, Any
@@ -84,7 +84,7 @@ class StreamSource:
             encoded = self.transcoder.from_utf8(data) if self.transcoder else data.data
             return encoded, pack(encoded, self._output_codec)
 
-        return replace(extract, splice=splice)
+        return extract._replace(splice=splice)
 
     def refuse_windows_1255(self, totals: Totals, head: bytes, is_json: bool = False) -> None:
         bad, rows = totals.counts["bad_rows"], totals.counts["rows"]

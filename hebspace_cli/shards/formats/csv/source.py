@@ -109,7 +109,7 @@ class CsvSource(StreamSource):
                 scan_rows(rows.data, start, layout, True), layout.fields, present
             )
             groups = first_of_each_row(values.texts, values.rows, len(rows.verdicts))
-            extract = replace(extract, groups=groups)
+            extract = extract._replace(groups=groups)
         return self.for_writer(extract)
 
     def check(self, totals: Totals, every_field: bool) -> None:

@@ -35,9 +35,8 @@ def extract_json(
         groups = first_of_each_row(values, places[ROW], len(verdicts))
 
     def in_raw(positions: Ints) -> Ints:
-        strings = texts.rows_at(positions)
         raw = np.empty(len(positions), np.int64)
-        locate(data, found[RAW_START, strings], positions - texts.offsets[strings], raw)
+        locate(data, found[RAW_START], texts.offsets, positions, raw)
         return raw
 
     def spliced(splices: Splices) -> Bytes:

@@ -101,23 +101,20 @@ def decode_string(
 
 
 @kernel
-def locate(data: Bytes, starts: Ints, distances: Ints, found: Ints) -> None:
-    """For each string start, the raw position `distance` decoded bytes into that string.
-
-    Distances ascend within a string, so each string is walked once.
-    """
-    at = decoded = string = int64(-1)
-    for index in range(len(starts)):
-        if starts[index] != string:
-            at = string = starts[index]
-            decoded = 0
-        while decoded < distances[index]:
+def locate(data: Bytes, starts: Ints, offsets: Ints, positions: Ints, found: Ints) -> None:
+    """Ascending positions in decoded strings, as positions in `data`, where those have `starts`."""
+    at = decoded = string = int64(0)
+    for index in range(len(positions)):
+        while offsets[string] <= positions[index]:
+            at, decoded = starts[string], offsets[string]
+            string += 1
+        while decoded < positions[index]:
             length = width = 1
             if data[np.uint64(at)] == BACKSLASH:
                 _, length, width = _escape(data, at, len(data))
             elif at + WIDTH <= len(data):
                 plain = lowest_bit(bits_equal(data, at, BACKSLASH) | 1 << WIDTH)
-                length = width = min(plain, distances[index] - decoded)
+                length = width = min(plain, positions[index] - decoded)
             at += length
             decoded += width
         found[index] = at
