@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,7 @@ class Edit:
         return SOURCES.index(self.source) <= MODEL
 
 
-@dataclass(frozen=True)
-class Splices:
+class Splices(NamedTuple):
     """Ascending, disjoint byte ranges. An empty one gains a space; any other is cut out."""
 
     starts: Ints

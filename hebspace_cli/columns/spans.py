@@ -1,9 +1,8 @@
 """Texts that lie in spans of a buffer, and may not be UTF-8."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,7 @@ Find = Callable[[Texts], Edits]
 Each = Callable[..., Iterable[Any]]  # `map`, or that of a pool of threads
 
 
-@dataclass(frozen=True)
-class Gathered:
+class Gathered(NamedTuple):
     texts: Texts  # one for each valid span
     valid: Flags  # one for each span
     starts: Ints  # where each text lay in the buffer

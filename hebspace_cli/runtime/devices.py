@@ -3,8 +3,8 @@
 import ctypes
 import re
 import sys
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from hebspace_cli.errors import HebspaceError
 
@@ -15,8 +15,7 @@ class NoGpuError(HebspaceError):
     """The GPU cannot be used. `--device auto` goes on with the CPU; `cuda` stops."""
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(NamedTuple):
     cuda: int  # the newest major version that it runs
     cards: tuple[str, ...]
 

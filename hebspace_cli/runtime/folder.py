@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from isal import isal_zlib
 
 from hebspace_cli.errors import HebspaceError
 
@@ -31,13 +32,6 @@ class ModelFolder:
         """Changes whenever the model's behaviour could."""
         behaviour = [self.kind, self.threshold, self.settings, self.checksums]
         return f"{zlib.crc32(json.dumps(behaviour, sort_keys=True).encode()):08x}"
-
-    def setting(self, name: str) -> Any:
-        if name not in self.settings:
-            raise HebspaceError(
-                f"{self.path / MANIFEST}: damaged (no {name}); copy or install the model again"
-            )
-        return self.settings[name]
 
     def settings_as(self, kind: type[Settings]) -> Settings:
         try:
@@ -114,5 +108,5 @@ def _checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
+            checksum = isal_zlib.crc32(block, checksum)
     return checksum

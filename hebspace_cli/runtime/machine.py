@@ -4,8 +4,6 @@ import math
 import os
 from pathlib import Path
 
-import platformdirs
-
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -22,5 +20,7 @@ def usable_cores(quota_file: Path = CPU_QUOTA) -> int:
 
 def cache_dir() -> Path:
     """Where compiled kernels and exported models are kept."""
+    import platformdirs  # late: most runs need no cache
+
     chosen = os.environ.get("HEBSPACE_CACHE")
     return Path(chosen) if chosen else platformdirs.user_cache_path("hebspace", appauthor=False)

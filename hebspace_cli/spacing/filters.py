@@ -150,8 +150,7 @@ def _inspect(lexicon: Lexicon, codes: Bytes, words: Words, splits: Splits, doubt
             doubts.name_in_context[index] = (introduced or given) and not whole
 
 
-@dataclass(frozen=True)
-class KeepList:
+class KeepList(NamedTuple):
     """Words never to split: pointed or not, and under any prefix."""
 
     spellings: frozenset[bytes]

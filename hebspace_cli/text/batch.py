@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,8 +106,7 @@ def _count_characters(data: Bytes, positions: Ints, starts: Ints) -> None:
         at, starts[index] = positions[index], count
 
 
-@dataclass(frozen=True)
-class Spans:
+class Spans(NamedTuple):
     """Ascending, disjoint byte ranges of a `Texts`, each within one text."""
 
     starts: Ints

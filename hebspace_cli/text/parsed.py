@@ -1,6 +1,6 @@
 """A batch as every stage sees it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from hebspace_cli.text.symbols import Symbols, read_symbols
 from hebspace_cli.text.words import Indexes, Words, find_words
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(NamedTuple):
     texts: Texts
     symbols: Symbols
     words: Words

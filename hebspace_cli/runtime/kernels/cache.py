@@ -32,13 +32,18 @@ log = logging.getLogger(__name__)
 
 def load(function: Callable[..., Any], kinds: Kinds, first_slot: int) -> Callable[[int], int]:
     name = f"{function.__name__.strip('_')}-{_stamp(function, (kinds, first_slot))}"
-    path = cache_dir() / "kernels" / name
     with loading:
-        for place in (*(Path(folder, name) for folder in _prebuilt()), path):
-            if code := _read(place):
-                return link(code)
-        with _alone(path):
-            return link(_read(path) or _compile(function, kinds, first_slot, path))
+        return link(_object_code(function, kinds, first_slot, name), name)
+
+
+def _object_code(function: Callable[..., Any], kinds: Kinds, first_slot: int, name: str) -> bytes:
+    for folder in _prebuilt():
+        if code := _read(Path(folder, name)):
+            return code
+    if code := _read(path := cache_dir() / "kernels" / name):
+        return code
+    with _alone(path):
+        return _read(path) or _compile(function, kinds, first_slot, path)
 
 
 @cache
@@ -72,7 +77,7 @@ def _compile(function: Callable[..., Any], kinds: Kinds, first_slot: int, path: 
     from hebspace_cli.runtime.kernels.compiling import object_code
 
     with collector_paused():  # a sixth of the time, and it finds next to nothing
-        code = object_code(function, kinds, first_slot)
+        code = object_code(function, kinds, first_slot, path.name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:

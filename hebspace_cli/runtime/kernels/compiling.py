@@ -8,7 +8,7 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 
-from hebspace_cli.runtime.kernels.linking import ENTRY, target_machine
+from hebspace_cli.runtime.kernels.linking import target_machine
 from hebspace_cli.runtime.kernels.lowering import dispatcher_of, linked
 
 SLOT = ir.IntType(64)
@@ -17,15 +17,18 @@ DATA, SHAPE, STRIDES = (object.__basicsize__ // 8 + field for field in (0, 2, 3)
 NEEDS_NUMBA = ("numba_", "numba.dynamic", "NRT_", "Py")
 
 
-def object_code(function: Callable[..., Any], kinds: Sequence[Any], first_slot: int) -> bytes:
+def object_code(
+    function: Callable[..., Any], kinds: Sequence[Any], first_slot: int, name: str
+) -> bytes:
+    """Its one visible symbol is `name`."""
     dispatcher = dispatcher_of(function)
     dispatcher.compile(tuple(map(_type_of, kinds)))
     (compiled,) = dispatcher.overloads.values()
     machine, module = target_machine(), linked(compiled.library)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.link_in(binding.parse_assembly(str(_entry(compiled, kinds, first_slot))))
+    module.link_in(binding.parse_assembly(str(_entry(compiled, kinds, first_slot, name))))
     for value in (*module.functions, *module.global_variables):
-        if not value.is_declaration and value.name != ENTRY and not value.name.startswith("llvm."):
+        if not value.is_declaration and value.name != name and not value.name.startswith("llvm."):
             value.linkage = "internal"
     passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
     passes.getModulePassManager().run(module, passes)
@@ -43,17 +46,17 @@ def _type_of(kind: Any) -> Any:
     return numba.types.BaseTuple.from_types(list(map(_type_of, kind[1])), kind[0])
 
 
-def _entry(compiled: Any, kinds: Sequence[Any], first_slot: int) -> Any:
+def _entry(compiled: Any, kinds: Sequence[Any], first_slot: int, name: str) -> Any:
     """A C function of the row of slots. It leaves its results there, and returns how many."""
     signature, context = compiled.signature, compiled.target_context
     returned = signature.return_type
     results = [] if returned == numba.types.none else getattr(returned, "types", [returned])
     if any(getattr(numba.types.unliteral(each), "name", "")[-5:] != "int64" for each in results):
         raise TypeError(f"{compiled.fndesc.qualname} returns {returned}, not 64-bit integers")
-    module = context.create_module(ENTRY)
+    module = context.create_module(name)
     function_type = context.call_conv.get_function_type(returned, signature.args)
     callee = ir.Function(module, function_type, compiled.fndesc.llvm_func_name)
-    entry = ir.Function(module, ir.FunctionType(SLOT, [SLOT.as_pointer()]), ENTRY)
+    entry = ir.Function(module, ir.FunctionType(SLOT, [SLOT.as_pointer()]), name)
     builder = ir.IRBuilder(entry.append_basic_block())
     (row,) = entry.args
     result_type, error_type, *argument_types = function_type.args

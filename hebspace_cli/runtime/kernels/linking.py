@@ -7,7 +7,6 @@ from typing import Any
 
 from llvmlite import binding
 
-ENTRY = "hebspace_kernel"
 X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
 ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
@@ -29,10 +28,15 @@ def target_machine() -> Any:
     return binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=3, jit=True)
 
 
-def link(code: bytes) -> Callable[[int], int]:
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    address = engine.get_function_address(ENTRY)
-    engine.detach()  # never freed: a thread may still be in its code when Python exits
-    return ENTRY_TYPE(address)
+def link(code: bytes, name: str) -> Callable[[int], int]:
+    """`name` is that of the code's entry, and of no other code."""
+    engine = _engine()
+    if not engine.get_function_address(name):
+        engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+    return ENTRY_TYPE(engine.get_function_address(name))
+
+
+@cache
+def _engine() -> Any:
+    return binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.engine.folders import choose_shards
@@ -19,8 +19,7 @@ from hebspace_cli.shards.formats.registry import FORMATS, format_of
 WILDCARD = re.compile(r"[*?\[]")
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(NamedTuple):
     source: str
     name: str  # what logs call it: its path within the output folder, if there is one
     target: str | None  # None when no corpus is written
@@ -45,8 +44,7 @@ class Shard:
         return self.stamp.size if self.stamp else 0
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """A folder that is searched for shards: all of it, or by a glob."""
 
     folder: str
@@ -56,8 +54,7 @@ class Search:
         return name if self.folder == "." else join(self.folder, name)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     shards: Sequence[Shard]  # in the same order on every machine
     searches: Sequence[Search]
     folder: str | None  # the output folder, if there is one

@@ -4,16 +4,15 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 GROUP_BITS, OTHER_BITS = 0o070, 0o007
 EVERYONE_READS = stat.S_IRGRP | stat.S_IROTH
 
 
-@dataclass(frozen=True)
-class Readers:
+class Readers(NamedTuple):
     """Who may read a file, besides its owner."""
 
     everyone: bool = False

@@ -1,12 +1,11 @@
 """Matching a glob one folder at a time, so that a walk enters only those that can match."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import reduce
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Glob:
+class Glob(NamedTuple):
     """`**` crosses folders. As in a shell, a hidden name matches only a dot that is written out."""
 
     options: frozenset[tuple[str, ...]]  # each is what may be left of the pattern

@@ -3,15 +3,13 @@
 Cheap to import: `--help` lists these, and a format's module is loaded only when it is read.
 """
 
-from dataclasses import dataclass
 from posixpath import splitext
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hebspace_cli.shards.files.names import split_codec
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     extensions: tuple[str, ...]
     source: str  # module:class, within this package
     unit: str  # what messages call a record

@@ -6,10 +6,9 @@ import re
 import select
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from hebspace_cli.edits import Splices
 from hebspace_cli.shards.files import storage
@@ -26,8 +25,7 @@ LINGER_SECONDS = 0.02
 HEBREW_IN_UTF8 = re.compile(rb"(\xd7[\x90-\xaa]){3}")
 
 
-@dataclass(frozen=True)
-class StreamWriter:
+class StreamWriter(NamedTuple):
     output: Compressor
 
     def write(self, spliced: tuple[Any, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,7 @@ class Constants:
     record_weights: RecordWeights | None = RecordWeights()  # noqa: RUF009 (frozen)
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     run: Callable[..., Any]
     names: tuple[str, ...]
     features: int  # it reads this many, from the first

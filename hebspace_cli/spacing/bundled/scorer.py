@@ -1,6 +1,7 @@
 """The bundled kind of scorer: screen, gate, first pass, record and char-BERT."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from itertools import chain, pairwise
 
@@ -9,6 +10,7 @@ import numpy as np
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.lexicon.tables import FILES, Lexicon, lexicon_of, load_lexicon
 from hebspace_cli.runtime.folder import ModelFolder
+from hebspace_cli.runtime.session import import_runtime
 from hebspace_cli.spacing.bundled import model
 from hebspace_cli.spacing.bundled.model import Constants, Network, open_network
 from hebspace_cli.spacing.bundled.perceptron import load_perceptron
@@ -136,12 +138,17 @@ def load_scorer(folder: ModelFolder, device: str) -> BundledScorer:
     if constants.layout > 1:
         gate = Gate(load_perceptron(folder.file(model.GATE)), *astuple(constants.gate))
         record = Record(load_perceptron(folder.file(model.RECORD)), constants.largest_shift)
+    # Once it is imported, sessions open without the GIL, so a second core shortens every start.
+    import_runtime()
+    with ThreadPoolExecutor(1) as other:
+        first_pass = other.submit(_open, folder, model.FIRST_PASS, "cpu")
+        char_bert = other.submit(_open, folder, model.CHAR_BERT, device)
+        lexicon = load_lexicon(folder, constants.lattice)
+    device = device.replace("auto", "cpu")
     return BundledScorer(
-        load_lexicon(folder, constants.lattice),
-        constants,
-        gate,
-        open_network(folder.file(model.FIRST_PASS)),
-        record,
-        open_network(folder.file(model.CHAR_BERT), device),
-        device.replace("auto", "cpu"),
+        lexicon, constants, gate, first_pass.result(), record, char_bert.result(), device
     )
+
+
+def _open(folder: ModelFolder, name: str, device: str) -> Network:
+    return open_network(folder.file(name), device)

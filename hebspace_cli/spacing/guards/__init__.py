@@ -1,8 +1,8 @@
 """Named guards for the spans that no edit may enter, whether a rule or the model proposed it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,7 @@ def _woken(scope: int, found: int) -> set[Guard]:
     return {guard for bit, (_, guard) in enumerate(CLUES[scope]) if found >> bit & 1}
 
 
-@dataclass(frozen=True)
-class Guards:
+class Guards(NamedTuple):
     patterns: Patterns
 
     @classmethod

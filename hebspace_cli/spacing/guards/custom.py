@@ -1,8 +1,7 @@
 """The patterns of `--protect`, which see each text as it was written."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from hebspace_cli.text.batch import Flags, Ints, Texts
 SECONDS, SECONDS_PER_MEGABYTE = 2.0, 5.0  # what one pattern may take on one text
 
 
-@dataclass(frozen=True)
-class Patterns:
+class Patterns(NamedTuple):
     compiled: tuple[Any, ...]
 
     @classmethod

@@ -1,7 +1,7 @@
 """Named rules for the spaces beside marks, digits and Latin letters. A miss beats a wrong edit."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ __all__ = ["NAMES", "RULES", "Moves", "RuleEdits", "Rules"]
 NAMES = (None, *(rule.name for rule in RULES))  # by number
 
 
-@dataclass(frozen=True, eq=False)
-class Rules:
+class Rules(NamedTuple):
     enabled: Flags  # by number
     tidy: bool
 

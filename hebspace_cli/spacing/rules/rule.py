@@ -1,6 +1,5 @@
 """What a rule is, and what rules find."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,7 @@ from hebspace_cli.text.batch import Bytes
 from hebspace_cli.text.words import Indexes
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     description: str
     before: str

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,14 @@ OWN, COUNT, NEIGHBOURS = range(3)
 STAGES = OWN, NEIGHBOURS
 
 
+@dataclass(frozen=True)
+class Stored:
+    """What is read here of a folder's settings."""
+
+    mask: int
+    positions: int
+
+
 class Cloze(NamedTuple):
     """A question to the model: what stands at this masked place?"""
 
@@ -32,7 +41,8 @@ class MaskedLm:
         self._network = open_network(folder, device, threads)
         self.device = self._network.device
         self._tokenizer = Tokenizer(folder.file(TOKENIZER))
-        self._mask, self._positions = folder.setting("mask"), folder.setting("positions")
+        stored = folder.settings_as(Stored)
+        self._mask, self._positions = stored.mask, stored.positions
         predicted = np.load(folder.file(PREDICTED)).tolist()
         self.outputs = {token: index for index, token in enumerate(predicted)}
 
