@@ -1,7 +1,7 @@
 """Edits, and the one function that applies them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +51,7 @@ class Splices(NamedTuple):
         return offsets + np.append(0, np.cumsum(growth))[np.searchsorted(self.starts, offsets)]
 
 
-@dataclass(frozen=True)
-class Edits:
+class Edits(NamedTuple):
     """The edits of a whole `Texts`, refused ones too, in ascending order.
 
     None touches a text's first byte, and none removes its last.
@@ -82,7 +81,7 @@ class Edits:
 
     def where(self, chosen: slice | Flags | Ints) -> "Edits":
         columns = ("positions", "scores", "sources", "rules", "removes")
-        return replace(self, **{name: getattr(self, name)[chosen] for name in columns})
+        return self._replace(**{name: getattr(self, name)[chosen] for name in columns})
 
     def by_text(self, texts: Texts) -> Sequence[list[Edit]]:
         found: list[list[Edit]] = [[] for _ in range(len(texts))]

@@ -16,6 +16,7 @@ import hebspace_cli
 from hebspace_cli.columns import strings
 from hebspace_cli.edits import Edit, Edits
 from hebspace_cli.errors import HebspaceError
+from hebspace_cli.runtime.collector import collector_paused
 from hebspace_cli.runtime.devices import gpu_index
 from hebspace_cli.runtime.folder import ModelFolder, open_folder
 from hebspace_cli.runtime.hub import JUDGE, NER, PAPER_THRESHOLD, SPACES, find_model
@@ -200,7 +201,8 @@ class Fixer:
         if self.raw and folder.kind != "hub":
             raise HebspaceError(f"{folder.name} cannot run raw; name a hub model with --model")
         rules, guards = (None, None) if self.raw else self._rules_and_guards()
-        bundled = load_scorer(lexical, self.device if lexical is folder else "cpu")
+        with collector_paused():
+            bundled = load_scorer(lexical, self.device if lexical is folder else "cpu")
         return models, Pipeline(
             bundled.lexicon,
             rules,

@@ -29,16 +29,14 @@ MOST_RELATIVES = 4 * len(POWERS)  # of one kind, for one piece
 SOUND_ALIKES = ("טת", "אעה", "כקח", "סש", "בו")
 
 
-def _sounds_like() -> Bytes:
-    """By a letter: the others of its group, padded with 0."""
-    table = np.zeros((SYMBOLS, max(map(len, SOUND_ALIKES)) - 1), np.uint8)
+def _next_sound_alike() -> Bytes:
+    table = np.arange(SYMBOLS, dtype=np.uint8)
     for group in map(symbols_of, SOUND_ALIKES):
-        for letter in group:
-            table[letter, : len(group) - 1] = [other for other in group if other != letter]
+        table[group] = np.roll(group, 1)
     return table
 
 
-SOUNDS_LIKE = _sounds_like()
+NEXT_SOUND_ALIKE = _next_sound_alike()
 
 
 @helper
@@ -122,14 +120,15 @@ def ask_mistyped(
     for at in range(start, end):
         letter, following, power = codes[Key(at)], codes[Key(at + 1)], POWERS[Key(end - at - 1)]
         tail = whole - extend(head, letter) * power
-        count = ask(
-            lexicon, probes, count, head * power + tail, (at > start) & ~_is_optional(codes, at)
-        )
+        needed = at > start and not _is_optional(codes, at)
+        count = ask(lexicon, probes, count, head * power + tail, needed)
         if at + 1 < end:
             change = (Key(following) - Key(letter)) * (power - POWERS[Key(end - at - 2)])
             count = ask(lexicon, probes, count, whole + change, letter != following)
-        for other in SOUNDS_LIKE[letter]:
-            count = ask(lexicon, probes, count, extend(head, other) * power + tail, other != 0)
+        other = NEXT_SOUND_ALIKE[letter]
+        while other != letter:
+            count = ask(lexicon, probes, count, extend(head, other) * power + tail, True)
+            other = NEXT_SOUND_ALIKE[other]
         head = extend(head, letter)
     return count
 

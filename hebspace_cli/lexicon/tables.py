@@ -6,11 +6,12 @@ through the same noise.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, astuple
 from numpy.typing import NDArray
 
 from hebspace_cli.runtime.folder import ModelFolder
@@ -34,8 +35,7 @@ SPELLING_BASE = 30  # the letters, geresh, gershayim, and 0 for a word's edge
 SPELLING_CONTEXTS = SPELLING_BASE**3
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(Struct, frozen=True):
     """The lattice's constants, in nats. The defaults are those of a folder that stores none."""
 
     beam: float = 9.0

@@ -19,6 +19,7 @@ Class = TypeVar("Class", bound=type)
 
 # Numba compiles a helper again for each width of integer, so callers widen them.
 int64 = cast(Callable[[Any], int], np.int64)
+int32 = cast(Callable[[Any], int], np.int32)
 
 
 def kernel(function: Function) -> Function:

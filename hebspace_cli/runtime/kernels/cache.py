@@ -111,14 +111,16 @@ def _digest(data: Any) -> str:
 
 def _describe(value: Any) -> str:
     """The same in every process, and whatever the paths, comments and line numbers."""
+    if isinstance(value, int | str):  # most are
+        return repr(value)
     if isinstance(value, Helper):
         return f"{value.inline} {_describe_function(value.function)}"
     if isinstance(value, types.FunctionType):
         return _describe_function(value)
     if isinstance(value, types.CodeType):
-        return _describe((value.co_code, value.co_consts, value.co_names, value.co_argcount))
+        return f"{value.co_code, value.co_names, value.co_argcount} {_describe(value.co_consts)}"
     if isinstance(value, np.ndarray):
-        return f"{value.dtype} {value.shape} {_digest(value.tobytes())}"
+        return f"{value.dtype.descr} {value.shape} {_digest(value.tobytes())}"
     if isinstance(value, tuple):
         return f"{getattr(value, '_fields', '')}({', '.join(map(_describe, value))})"
     if isinstance(value, type | types.ModuleType):

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.files import storage
@@ -21,8 +22,7 @@ class SideFile(NamedTuple):
     readers: Readers
 
 
-@dataclass
-class Saved:
+class Saved(Struct):
     data: set[str] = field(default_factory=set)
     side_files: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)  # what `map` has cached beside the data

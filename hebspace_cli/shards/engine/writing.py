@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct, field
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.shards.engine.plan import Shard
@@ -32,8 +33,7 @@ class Observer(Protocol):
     def failed(self, error: HebspaceError) -> None: ...
 
 
-@dataclass
-class Written:
+class Written(Struct):
     total: Tally = field(default_factory=Tally)  # of the finished shards
     finished: list[Shard] = field(default_factory=list)
     failed: int = 0

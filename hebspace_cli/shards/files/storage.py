@@ -6,9 +6,10 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import IO, Any, NamedTuple
+
+from msgspec import Struct
 
 from hebspace_cli.errors import HebspaceError, require_extra
 from hebspace_cli.shards.files import access
@@ -36,8 +37,7 @@ REMOTE_BLOCK = 8 << 20
 NEVER_ENTERED = (".git", ".snapshot", ".snapshots", ".zfs")
 
 
-@dataclass(frozen=True)
-class Stamp:
+class Stamp(Struct, frozen=True):
     """Enough to tell that a file changed, without reading it."""
 
     size: int

@@ -5,9 +5,10 @@ Every collection here is capped, so memory does not grow with the corpus.
 
 import heapq
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from hebspace_cli.edits import MODEL, SOURCES
 from hebspace_cli.shards.review.changes import Change
@@ -28,8 +29,7 @@ WORDS_PER_SPACE = 100  # when groups compete for room, what a missing space coun
 Key = TypeVar("Key")
 
 
-@dataclass(slots=True)
-class Group:
+class Group(Struct):
     """The rows of one shard, or of one value of `--by`."""
 
     rows: int = 0
@@ -52,8 +52,7 @@ class Group:
         _add_counts(self.makers, other.makers)
 
 
-@dataclass
-class Tally:
+class Tally(Struct):
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
     rules: dict[str, int] = field(default_factory=dict)  # applied edits
     scores: dict[int, int] = field(default_factory=dict)  # the model's applied splits, by bin

@@ -1,11 +1,11 @@
 """The folder of a model of the bundled kind."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from hebspace_cli.lexicon.tables import Costs
 from hebspace_cli.runtime.session import open_session
@@ -17,8 +17,7 @@ LAYOUT = 2
 FIRST_PASS, CHAR_BERT, GATE, RECORD = "first-pass.onnx", "char-bert.onnx", "gate.npy", "record.npy"
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(Struct, frozen=True):
     """Which gaps the char-BERT reads, in logits."""
 
     below: float = 3.5  # the threshold
@@ -29,15 +28,13 @@ class Review:
     unlikely_place_weight: float = 5.0  # below 0, so that no low threshold cuts both rival seams
 
 
-@dataclass(frozen=True)
-class GateBounds:
+class GateBounds(Struct, frozen=True):
     hopeless: float = -3.5
     surely_glued: float = 8.5
     surely_here: float = 4.0
 
 
-@dataclass(frozen=True)
-class Constants:
+class Constants(Struct, frozen=True):
     """What was fitted with the model, as its manifest's settings. Defaults are layout 1's."""
 
     layout: int
@@ -45,11 +42,11 @@ class Constants:
     name_penalty: float
     compound_penalty: float = 0.0
     name_in_context_penalty: float = 0.0
-    lattice: Costs = Costs()  # noqa: RUF009 (frozen)
+    lattice: Costs = Costs()
     review: Review = Review()
     gate: GateBounds = GateBounds()
     largest_shift: float = 0.0  # by the record's network
-    record_weights: RecordWeights | None = RecordWeights()  # noqa: RUF009 (frozen)
+    record_weights: RecordWeights | None = RecordWeights()
 
 
 class Network(NamedTuple):

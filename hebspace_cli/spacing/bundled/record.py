@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hebspace_cli.runtime.kernels import helper, inline, int64, kernel
+from hebspace_cli.runtime.kernels import helper, inline, int32, int64, kernel
 from hebspace_cli.spacing.bundled.context import count_foreign, part_key
 from hebspace_cli.spacing.bundled.perceptron import HIDDEN, Perceptron, activate, answer
 from hebspace_cli.spacing.bundled.screen import GLUED, HERE
@@ -107,16 +107,16 @@ def _reach(ascending: Indexes, index: int, value: int) -> int:
 def _count_gaps(gaps: Proposals, keys: Keys, gap: int, first: int, last: int, row: Any) -> None:
     place, word, key = gaps.places[gap], gaps.words[gap], keys[gap]
     # Narrow sums and no branches, so that it compiles to few vector instructions.
-    clear = likely = doubtful = close = own = np.int32(0)
+    clear = likely = doubtful = close = own = int32(0)
     for other in range(Key(first), Key(last)):
-        glued, distance = gaps.logits[other, GLUED], np.int32(abs(gaps.places[other] - place))
+        glued, distance = gaps.logits[other, GLUED], int32(abs(gaps.places[other] - place))
         counts = (gaps.logits[other, HERE] >= 0) & (glued >= -LIKELY)
-        own = np.int32(own + (counts & (gaps.words[other] == word) & (distance > 1)))
+        own = int32(own + (counts & (gaps.words[other] == word) & (distance > 1)))
         counts &= keys[other] != key
-        clear = np.int32(clear + (counts & (glued > CLEAR)))
-        likely = np.int32(likely + (counts & (glued > LIKELY)))
-        doubtful = np.int32(doubtful + (counts & (glued <= LIKELY)))
-        close = np.int32(close + (counts & (glued > LIKELY) & (distance < CLOSE_REACH)))
+        clear = int32(clear + (counts & (glued > CLEAR)))
+        likely = int32(likely + (counts & (glued > LIKELY)))
+        doubtful = int32(doubtful + (counts & (glued <= LIKELY)))
+        close = int32(close + (counts & (glued > LIKELY) & (distance < CLOSE_REACH)))
     row.clear_gaps, row.likely_gaps = _log1p(clear), _log1p(likely)
     row.doubtful_gaps, row.close_gaps = _log1p(doubtful), _log1p(close)
     row.own_gaps = _log1p(own)

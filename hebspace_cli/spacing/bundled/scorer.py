@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
 import numpy as np
+from msgspec import structs
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.lexicon.tables import FILES, Lexicon, lexicon_of, load_lexicon
@@ -74,12 +75,14 @@ class BundledScorer:
     def thorough(self) -> "BundledScorer":
         """Without its short cuts, for a slower model that decides among what it proposes."""
         costs = self.constants.lattice
-        costs = replace(costs, contest=costs.beam, contest_if_known=costs.beam, least_margin=-5.0)
-        review = replace(self.constants.review, below=3.5, above=4.0, sure_place=5.0)
+        costs = structs.replace(
+            costs, contest=costs.beam, contest_if_known=costs.beam, least_margin=-5.0
+        )
+        review = structs.replace(self.constants.review, below=3.5, above=4.0, sure_place=5.0)
         return replace(
             self,
             lexicon=lexicon_of(self.lexicon[: len(FILES)], costs),
-            constants=replace(self.constants, review=review),
+            constants=structs.replace(self.constants, review=review),
             gate=Gate(),
         )
 
@@ -136,7 +139,7 @@ def load_scorer(folder: ModelFolder, device: str) -> BundledScorer:
     constants = folder.settings_as(Constants)
     gate, record = Gate(), None
     if constants.layout > 1:
-        gate = Gate(load_perceptron(folder.file(model.GATE)), *astuple(constants.gate))
+        gate = Gate(load_perceptron(folder.file(model.GATE)), *structs.astuple(constants.gate))
         record = Record(load_perceptron(folder.file(model.RECORD)), constants.largest_shift)
     # Once it is imported, sessions open without the GIL, so a second core shortens every start.
     import_runtime()

@@ -1,8 +1,7 @@
 """The record stage of a layout 1 folder, whose networks were calibrated with these weights."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from hebspace_cli.spacing.bundled.context import look_around
 from hebspace_cli.spacing.bundled.screen import GLUED, HERE
@@ -11,8 +10,7 @@ from hebspace_cli.text.parsed import Parsed
 from hebspace_cli.text.words import Indexes
 
 
-@dataclass(frozen=True)
-class RecordWeights:
+class RecordWeights(Struct, frozen=True):
     """Shifts of a word's logit. The defaults are those of a folder that stores none."""
 
     clearly_glued: float = 5.0

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -140,7 +141,7 @@ def seal(folder: Path, sources: Sequence[str], recipe: Recipe, seed: int) -> Mod
         name=settings.name,
         kind="lexicon",
         threshold=UNCALIBRATED_THRESHOLD,
-        settings=asdict(constants),
+        settings=msgspec.to_builtins(constants),
         files=[*tables.FILES, model.GATE, model.FIRST_PASS, model.RECORD, model.CHAR_BERT],
     )
 
