@@ -139,7 +139,7 @@ class Fixer:
         return found
 
     def find(self, texts: Texts) -> Edits:
-        """Every edit of a batch, refused ones too. About a megabyte a batch is fastest."""
+        """Every edit of a batch, refused ones too. A few megabytes a batch is fastest."""
         if len(texts.data) > LARGEST_BATCH:
             raise HebspaceError("a text is larger than 1 GiB; cut it into smaller ones")
         return self.load().find(texts)

@@ -8,9 +8,8 @@ import numpy as np
 
 from hebspace_cli.edits import Edits, Splices
 from hebspace_cli.runtime.kernels import helper, kernel
-from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
+from hebspace_cli.text.batch import BATCH_BYTES, Bytes, Flags, Ints, Texts
 
-BATCH_BYTES = 1 << 20
 ROW_BYTES = 16  # what a row is taken to hold beside its text, so that empty ones fill a batch too
 Find = Callable[[Texts], Edits]
 Each = Callable[..., Iterable[Any]]  # `map`, or that of a pool of threads

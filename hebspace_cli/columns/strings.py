@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hebspace_cli.columns.spans import BATCH_BYTES, ROW_BYTES, Each, Find
+from hebspace_cli.columns.spans import ROW_BYTES, Each, Find
 from hebspace_cli.edits import Edits
-from hebspace_cli.text.batch import Texts
+from hebspace_cli.text.batch import BATCH_BYTES, Texts
 
-BATCH_CHARACTERS = BATCH_BYTES
+BATCH_CHARACTERS = BATCH_BYTES // 2  # a Hebrew letter takes two bytes
 
 
 def fix_strings(texts: Iterable[Any], find: Find, each: Each = map) -> list[Any]:

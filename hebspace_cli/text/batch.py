@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from hebspace_cli.runtime.kernels import int64, kernel
 
+BATCH_BYTES = 2 << 20  # with less, each call's fixed cost shows
+
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]

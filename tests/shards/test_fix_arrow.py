@@ -16,9 +16,10 @@ from hebspace_cli import Fixer
 from hebspace_cli.columns import spans
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.formats.arrow import source as arrow_source
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Input, Reading
+from hebspace_cli.shards.formats.batches import Input, Reading
 from hebspace_cli.shards.formats.opening import open_source
 from hebspace_cli.shards.formats.parquet import rewriting
+from hebspace_cli.text.batch import BATCH_BYTES
 
 FORMS = {
     "file": (pa.ipc.new_file, pa.ipc.open_file),

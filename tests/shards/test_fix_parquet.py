@@ -18,10 +18,11 @@ from hebspace_cli.columns import spans
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.shards.files.drafts import Draft
 from hebspace_cli.shards.files.failures import Unreadable
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Input, Reading
+from hebspace_cli.shards.formats.batches import Input, Reading
 from hebspace_cli.shards.formats.opening import open_source
 from hebspace_cli.shards.formats.parquet import footer, layout, rewriting, thrift
 from hebspace_cli.shards.formats.parquet.encodings import levels_bytes, page_bytes
+from hebspace_cli.text.batch import BATCH_BYTES
 
 
 def fix_table(folder, table, *options, **writing):

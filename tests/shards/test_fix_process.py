@@ -36,7 +36,7 @@ from hebspace_cli.shards.engine import steps
 from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.files import drafts
 from hebspace_cli.shards.formats import line_source, stream
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
+from hebspace_cli.text.batch import BATCH_BYTES
 
 
 def send(process, data):

@@ -9,10 +9,9 @@ from hebspace_cli.columns.spans import Find
 from hebspace_cli.edits import Edits
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.shards.engine.forks import Channel, Fork, can_fork
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
-from hebspace_cli.text.batch import Texts
+from hebspace_cli.text.batch import BATCH_BYTES, Texts
 
-MOST_THREADS_ALONE = 2
+MOST_THREADS_ALONE = 4  # they lose less to the GIL than sending texts would cost
 BYTES_PER_PROCESS = 4 * BATCH_BYTES  # fewer would not pay for its start
 LARGEST_SENT = 8 * BATCH_BYTES  # a long record needs little Python, and a copy would cost memory
 

@@ -11,8 +11,8 @@ from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.shards.files.drafts import Draft
 from hebspace_cli.shards.files.failures import errors_named
 from hebspace_cli.shards.files.names import is_url
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
 from hebspace_cli.shards.review.tally import Tally
+from hebspace_cli.text.batch import BATCH_BYTES
 
 if TYPE_CHECKING:
     from hebspace_cli.shards.engine.ledger import Ledger

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Generic, Self, TypeVar
 
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
+from hebspace_cli.text.batch import BATCH_BYTES
 
 Value = TypeVar("Value")
 Task = tuple[Callable[[], Value], int]  # with how many bytes it holds

@@ -11,7 +11,8 @@ from hebspace_cli.shards.engine.pool import Task
 from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.files.names import STANDARD, is_web
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Batch, Source
+from hebspace_cli.shards.formats.batches import Batch, Source
+from hebspace_cli.text.batch import BATCH_BYTES
 
 SHARD_BYTES = BATCH_BYTES // 32  # what an open shard is taken to hold, however small its text
 

@@ -16,9 +16,9 @@ from hebspace_cli.shards.engine.forks import Channel, Fork
 from hebspace_cli.shards.engine.plan import Shard
 from hebspace_cli.shards.engine.steps import Job, input_bytes
 from hebspace_cli.shards.engine.writing import Observer, Written
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
 from hebspace_cli.shards.review.changes import Change
 from hebspace_cli.shards.review.tally import Tally
+from hebspace_cli.text.batch import BATCH_BYTES
 
 FixJobs = Callable[[Sequence[Job], int, Observer], Written]  # with so many workers
 WORKERS_PER_READER = 8  # what one thread can feed from compressed shards

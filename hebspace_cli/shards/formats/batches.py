@@ -8,7 +8,6 @@ from hebspace_cli.edits import Edits, Splices
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.text.batch import Bytes, Flags, Ints, Texts
 
-BATCH_BYTES = 2 << 20
 MAX_RECORD_BYTES = 256 << 20
 MAX_DEPTH = 1000
 

@@ -10,7 +10,6 @@ import numpy as np
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.formats import diagnosis, lines
 from hebspace_cli.shards.formats.batches import (
-    BATCH_BYTES,
     MAX_RECORD_BYTES,
     Batch,
     Extract,
@@ -22,6 +21,7 @@ from hebspace_cli.shards.formats.csv import sniffing
 from hebspace_cli.shards.formats.jsonl.scan import extract_json
 from hebspace_cli.shards.formats.plain_text import extract_text
 from hebspace_cli.shards.formats.stream import StreamSource
+from hebspace_cli.text.batch import BATCH_BYTES
 
 KEPT_BYTES = 2 << 20
 

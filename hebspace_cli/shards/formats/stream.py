@@ -16,8 +16,8 @@ from hebspace_cli.shards.files.compression import Compressor, decompress, pack
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.files.names import split_codec
 from hebspace_cli.shards.formats import diagnosis
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Extract, Input, Reading, Totals
-from hebspace_cli.text.batch import Bytes
+from hebspace_cli.shards.formats.batches import Extract, Input, Reading, Totals
+from hebspace_cli.text.batch import BATCH_BYTES, Bytes
 
 COMPRESSED_CHUNK = 1 << 19
 BULK_BYTES = 4096  # a producer that writes this much at once is not waiting for an answer

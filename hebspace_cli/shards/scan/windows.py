@@ -19,18 +19,13 @@ from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.files.names import is_url, is_web, split_codec
 from hebspace_cli.shards.formats import diagnosis
-from hebspace_cli.shards.formats.batches import (
-    BATCH_BYTES,
-    MAX_RECORD_BYTES,
-    Batch,
-    Reading,
-    Source,
-)
+from hebspace_cli.shards.formats.batches import MAX_RECORD_BYTES, Batch, Reading, Source
 from hebspace_cli.shards.formats.jsonl.scan import extract_json
 from hebspace_cli.shards.formats.line_source import LineSource
 from hebspace_cli.shards.formats.lines import LINE_FEED, count_bytes
 from hebspace_cli.shards.formats.plain_text import extract_text
 from hebspace_cli.shards.scan.clusters import Draw, Drawn
+from hebspace_cli.text.batch import BATCH_BYTES
 
 SMALLEST_INPUT = 16 << 20  # below this, reading it all takes no time
 FEWEST_WINDOWS_PER_STRETCH = 3  # below this, seeking saves nothing

@@ -20,8 +20,8 @@ from hebspace_cli.shards.formats.arrow.cells import Cells, ColumnarSource
 from hebspace_cli.shards.formats.arrow.groups import group_names
 from hebspace_cli.shards.formats.arrow.messages import FILE_MAGIC, codec_of
 from hebspace_cli.shards.formats.arrow.writer import ArrowWriter, Form, Piece, Place, rebuilt
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Batch, Extract, Input, Reading
-from hebspace_cli.text.batch import Texts
+from hebspace_cli.shards.formats.batches import Batch, Extract, Input, Reading
+from hebspace_cli.text.batch import BATCH_BYTES, Texts
 
 HELD_BYTES = 16 << 20  # of a record batch; a larger one is mapped from a scratch file
 OTHER_FORMATS = {

@@ -9,13 +9,7 @@ import numpy as np
 
 from hebspace_cli.shards.files.failures import Unreadable
 from hebspace_cli.shards.formats import diagnosis
-from hebspace_cli.shards.formats.batches import (
-    BATCH_BYTES,
-    MAX_RECORD_BYTES,
-    Batch,
-    Extract,
-    Totals,
-)
+from hebspace_cli.shards.formats.batches import MAX_RECORD_BYTES, Batch, Extract, Totals
 from hebspace_cli.shards.formats.csv.header import (
     HEADER_BYTES,
     MOST_ROWS_ABOVE,
@@ -27,6 +21,7 @@ from hebspace_cli.shards.formats.csv.scan import Layout, Rows, extract_cells, sc
 from hebspace_cli.shards.formats.lines import LINE_FEED
 from hebspace_cli.shards.formats.stream import StreamSource
 from hebspace_cli.shards.formats.utf8 import first_of_each_row
+from hebspace_cli.text.batch import BATCH_BYTES
 
 DELIMITERS = {"csv": ",;\t", "tsv": "\t"}
 

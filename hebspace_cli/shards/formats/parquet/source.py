@@ -13,7 +13,7 @@ from hebspace_cli.edits import Splices
 from hebspace_cli.shards.files import storage
 from hebspace_cli.shards.files.compression import Compressor, seekable
 from hebspace_cli.shards.formats.arrow.cells import Cells, ColumnarSource
-from hebspace_cli.shards.formats.batches import BATCH_BYTES, Batch, Extract, Input, Reading
+from hebspace_cli.shards.formats.batches import Batch, Extract, Input, Reading
 from hebspace_cli.shards.formats.parquet.encodings import PREFIX
 from hebspace_cli.shards.formats.parquet.footer import (
     Ranges,
@@ -27,7 +27,7 @@ from hebspace_cli.shards.formats.parquet.pages import ColumnReader, Page
 from hebspace_cli.shards.formats.parquet.rewriting import new_page
 from hebspace_cli.shards.formats.parquet.thrift import Struct
 from hebspace_cli.shards.formats.parquet.writer import ParquetWriter, Rewritten
-from hebspace_cli.text.batch import Texts
+from hebspace_cli.text.batch import BATCH_BYTES, Texts
 
 MOST_ROWS = BATCH_BYTES // ROW_BYTES
 Part = tuple[

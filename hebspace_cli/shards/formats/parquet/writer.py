@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from hebspace_cli.columns.spans import Find
 from hebspace_cli.shards.files.compression import Compressor
 from hebspace_cli.shards.formats.arrow.messages import with_fixed_enums
-from hebspace_cli.shards.formats.batches import BATCH_BYTES
 from hebspace_cli.shards.formats.parquet.footer import (
     ARROW_SCHEMA,
     Ranges,
@@ -29,6 +28,7 @@ from hebspace_cli.shards.formats.parquet.layout import (
 )
 from hebspace_cli.shards.formats.parquet.rewriting import NewPage, TextChunks
 from hebspace_cli.shards.formats.parquet.thrift import Struct, packed, read_struct
+from hebspace_cli.text.batch import BATCH_BYTES
 
 PAGE_OFFSETS = (Details.DATA_OFFSET, Details.INDEX_OFFSET, Details.DICTIONARY_OFFSET)
 
