@@ -14,7 +14,6 @@ from hebspace_cli.fixer import Fixer
 from hebspace_cli.shards.files.failures import EndOfRun
 
 SET_PARENT_DEATH_SIGNAL = 1  # for prctl
-PIPE_BYTES = 1 << 20
 
 
 def can_fork(fixer: Fixer) -> bool:
@@ -26,10 +25,6 @@ class Channel:
     """Objects both ways, through two pipes. What the other side raised is raised on receipt."""
 
     def __init__(self, reading: int, writing: int) -> None:
-        import fcntl
-
-        with suppress(OSError):  # a user has only so much room in pipes
-            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self._in, self._out = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
 
     def send(self, message: Any) -> None:
