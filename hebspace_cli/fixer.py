@@ -16,12 +16,12 @@ import hebspace_cli
 from hebspace_cli.columns import strings
 from hebspace_cli.edits import Edit, Edits
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.runtime.collector import collector_paused
 from hebspace_cli.runtime.devices import gpu_index
 from hebspace_cli.runtime.folder import ModelFolder, open_folder
 from hebspace_cli.runtime.hub import JUDGE, NER, PAPER_THRESHOLD, SPACES, find_model
 from hebspace_cli.runtime.locks import loading
 from hebspace_cli.runtime.machine import usable_cores
+from hebspace_cli.runtime.memory import collector_paused
 from hebspace_cli.spacing.bundled.scorer import load_scorer
 from hebspace_cli.spacing.filters import Filters
 from hebspace_cli.spacing.guards import Guards

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from hebspace_cli.runtime.collector import collector_paused
 from hebspace_cli.runtime.machine import usable_cores
+from hebspace_cli.runtime.memory import collector_paused, reuse_freed_memory
 
 inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 by_option = click.option(
@@ -46,6 +46,7 @@ class CorpusCommand(click.Command):
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         # Importing NumPy would start a spinning thread on every core.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        reuse_freed_memory()
         earlier = signal.signal(signal.SIGTERM, _interrupt)
         try:
             _import_engine()

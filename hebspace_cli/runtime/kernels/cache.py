@@ -19,11 +19,11 @@ from typing import Any
 import numpy as np
 
 from hebspace_cli.runtime.atomic import replacing
-from hebspace_cli.runtime.collector import collector_paused
 from hebspace_cli.runtime.kernels.helpers import Helper
 from hebspace_cli.runtime.kernels.linking import link, processor
 from hebspace_cli.runtime.locks import loading
 from hebspace_cli.runtime.machine import cache_dir
+from hebspace_cli.runtime.memory import collector_paused
 
 Kinds = tuple[Any, ...]
 DIGEST_BYTES = 32

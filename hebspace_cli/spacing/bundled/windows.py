@@ -4,13 +4,15 @@ Both networks give two logits a gap: that its word is glued at all, and that the
 if so. Only the first depends on how common glue is, so only the first meets the threshold.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hebspace_cli.runtime.kernels import inline, int64, kernel
 from hebspace_cli.spacing.bundled.screen import GLUED, HERE, Gaps
 from hebspace_cli.text.batch import Bytes, Flags, Floats, Ints
+from hebspace_cli.text.symbols import EDGE
 from hebspace_cli.text.words import Indexes, Words
 
 WIDTH = 32  # symbols in a window
@@ -45,32 +47,76 @@ def close_calls(
     A word is a close call if its `GLUED` logit lies between the bounds, or if it lies above the
     lower one and its `HERE` logit is within `sure_place` of zero.
     """
-    glued, here, described = logits[:, GLUED], logits[:, HERE], gaps.rows >= 0
-    in_doubt = (glued < bounds[1]) | (here < sure_place)
-    close = (glued > bounds[0]) & (here > -sure_place) & in_doubt & described
-    starts = words.starts[gaps.words]
-    parts = starts + (gaps.places - starts) // PART * PART
-    parts = np.cumsum(np.diff(parts, prepend=-1) != 0) - 1  # numbered, as they ascend
-    chosen = np.zeros(len(parts), np.bool_)
-    chosen[parts[close]] = True
-    members = np.flatnonzero(chosen[parts] & described)
-    members = members[np.lexsort((-here[members], parts[members]))]
-    window = (np.cumsum(chosen) - 1)[parts[members]]
-    slot = np.arange(len(members)) - np.searchsorted(window, window)
-    slots = np.full((np.count_nonzero(chosen), SLOTS), -1)
-    slots[window[slot < SLOTS], slot[slot < SLOTS]] = members[slot < SLOTS]
-    return slots
+    slots = np.full((len(logits), SLOTS), -1)
+    return slots[: _choose(words, gaps, logits, (*map(float, bounds), float(sure_place)), slots)]
+
+
+@kernel
+def _choose(
+    words: Words, gaps: Gaps, logits: Floats, limits: tuple[float, ...], slots: Ints
+) -> int:
+    lowest, highest, sure = np.float32(limits[0]), np.float32(limits[1]), np.float32(limits[2])
+    count = end = int64(0)
+    while end < len(logits):
+        first, part, is_close = end, _part_of(words, gaps, end), False
+        while end < len(logits) and _part_of(words, gaps, end) == part:
+            glued, here = logits[end, GLUED], logits[end, HERE]
+            in_doubt = glued < highest or here < sure
+            is_close |= gaps.rows[end] >= 0 and glued > lowest and here > -sure and in_doubt
+            end += 1
+        for gap in range(first, end if is_close else first):
+            # The likeliest places come first, and the earlier of two equals.
+            slot, here = 0, logits[gap, HERE]
+            for other in range(first, end):
+                ahead = logits[other, HERE] > here or (logits[other, HERE] == here and other < gap)
+                slot += ahead and gaps.rows[other] >= 0
+            if gaps.rows[gap] >= 0 and slot < SLOTS:
+                slots[count, slot] = gap
+        count += is_close
+    return count
+
+
+@inline
+def _part_of(words: Words, gaps: Gaps, gap: int) -> int:
+    """The symbol at which a gap's PART of its word starts."""
+    return gaps.places[gap] - (gaps.places[gap] - words.starts[gaps.words[gap]]) % PART
 
 
 def lay_out(codes: Bytes, words: Words, gaps: Gaps, slots: Ints) -> Windows:
-    # An empty slot repeats the first, so that it reads nothing from another text.
-    filled = np.where(slots < 0, slots[:, :1], slots)
-    word, place = gaps.words[slots[:, 0]], gaps.places[slots[:, 0]]
-    start = place - (place - words.starts[word]) % PART
-    origin = (start + np.minimum(start + PART, words.ends[word])) // 2 - WIDTH // 2
-    symbols = codes[origin[:, None] + np.arange(WIDTH)].astype(np.int32)
-    for outwards in (symbols[:, WIDTH // 2 :], symbols[:, WIDTH // 2 :: -1]):
-        outwards *= np.logical_and.accumulate(outwards, axis=1)  # blank what lies past an EDGE
-    columns = np.where(slots < 0, WIDTH, gaps.places[filled] - origin[:, None]).astype(np.int32)
-    rows = gaps.rows[filled]
-    return Windows(symbols, columns, gaps.features[rows], gaps.ids[rows], gaps.logits[filled])
+    windows = Windows(
+        np.zeros((len(slots), WIDTH), np.int32),
+        np.empty(slots.shape, np.int32),
+        *(
+            np.empty((*slots.shape, rows.shape[1]), rows.dtype)
+            for rows in (gaps.features, gaps.ids, gaps.logits)
+        ),
+    )
+    _fill(codes, words, gaps, np.ascontiguousarray(slots), windows)
+    return windows
+
+
+@kernel
+def _fill(codes: Bytes, words: Words, gaps: Gaps, slots: Ints, windows: Windows) -> None:
+    for window in range(len(slots)):
+        first = slots[window, 0]
+        start = _part_of(words, gaps, first)
+        origin = (start + min(start + PART, words.ends[gaps.words[first]])) // 2 - WIDTH // 2
+        for step in (-1, 1):
+            column = WIDTH // 2
+            while 0 <= column < WIDTH and codes[origin + column] != EDGE:  # blank past an edge
+                windows.symbols[window, column] = codes[origin + column]
+                column += step
+        for slot in range(slots.shape[1]):
+            # An empty slot repeats the first, so that it reads nothing from another text.
+            is_empty = slots[window, slot] < 0
+            gap = first if is_empty else slots[window, slot]
+            windows.columns[window, slot] = WIDTH if is_empty else gaps.places[gap] - origin
+            _copy_row(gaps.features[gaps.rows[gap]], windows.features[window, slot])
+            _copy_row(gaps.ids[gaps.rows[gap]], windows.ids[window, slot])
+            _copy_row(gaps.logits[gap], windows.first_pass[window, slot])
+
+
+@inline
+def _copy_row(row: NDArray[Any], into: NDArray[Any]) -> None:
+    for column in range(len(row)):
+        into[column] = row[column]
