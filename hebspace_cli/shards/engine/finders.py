@@ -8,23 +8,25 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from hebspace_cli.columns.spans import Find
 from hebspace_cli.edits import Edits
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.shards.engine.forks import Channel, Fork, can_fork
+from hebspace_cli.shards.engine.work import Work
 from hebspace_cli.text.batch import BATCH_BYTES, Bytes, Texts
 
 MOST_THREADS_ALONE = 4  # they lose less to the GIL than sending texts would cost
-BYTES_PER_PROCESS = 4 * BATCH_BYTES  # fewer would not pay for its start
-LARGEST_SENT = 4 * BATCH_BYTES  # a long record needs little Python, and a copy would cost memory
+BULK = 2  # longer batches, since reading and writing each one still holds this process's GIL
+BYTES_PER_PROCESS = 2 * BULK * BATCH_BYTES  # fewer would not pay for its start
+LARGEST_SENT = 2 * BULK * BATCH_BYTES  # a longer record needs little Python for its size
 
 
 @contextmanager
-def spread_find(fixer: Fixer, workers: int, input_bytes: int | None) -> Iterator[Find]:
-    """`fixer.find` for `workers` threads. Enter it before any of them starts."""
+def spread(work: Work, workers: int, input_bytes: int | None) -> Iterator[Work]:
+    """The same work, for `workers` threads. Enter it before any of them starts."""
+    fixer = work.fixer
     count = min(workers, (input_bytes or 0) // BYTES_PER_PROCESS)
     if count <= MOST_THREADS_ALONE or not can_fork(fixer):
-        yield fixer.find
+        yield work
         return
     idle: SimpleQueue[tuple[Fork, Bytes]] = SimpleQueue()
 
@@ -43,7 +45,7 @@ def spread_find(fixer: Fixer, workers: int, input_bytes: int | None) -> Iterator
         for _ in range(count):
             shared = np.frombuffer(mmap.mmap(-1, LARGEST_SENT), np.uint8)
             idle.put((forks.enter_context(Fork(partial(_answer, fixer, shared))), shared))
-        yield find
+        yield work._replace(find=find, bulk=BULK)
 
 
 def _answer(fixer: Fixer, shared: Bytes, channel: Channel) -> None:

@@ -10,7 +10,7 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.fixer import Fixer
 from hebspace_cli.runtime.folder import bundled_path
 from hebspace_cli.shards.engine.clashes import refuse_clashes
-from hebspace_cli.shards.engine.finders import spread_find
+from hebspace_cli.shards.engine.finders import spread
 from hebspace_cli.shards.engine.forks import can_fork
 from hebspace_cli.shards.engine.logs import LogFiles, Logs, publish_from_ledger
 from hebspace_cli.shards.engine.plan import Plan, Shard, make_plan
@@ -86,8 +86,8 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
 
         def fix_jobs(jobs: Sequence[Job], workers: int, observer: Observer) -> Written:
             writer = RunWriter(observer, ledger, log, request.limit)
-            with spread_find(fixer, workers, input_bytes(jobs)) as find:
-                tasks = bundle(read_steps(jobs, work.read), work._replace(find=find).fix)
+            with spread(work, workers, input_bytes(jobs)) as spread_work:
+                tasks = bundle(read_steps(jobs, spread_work.read), spread_work.fix)
                 with OrderedPool(tasks, workers) as pool:
                     fixer.load()  # while the first batches are read
                     observer.start(input_bytes(jobs))

@@ -43,9 +43,11 @@ class Work(NamedTuple):
     reading: Reading
     wanted: Wanted
     find: Find  # the fixer's, or the same in another process
+    bulk: int = 1
 
     def read(self, job: Job) -> Generator[Batch, None, None]:
-        with open_source(job.shard.input._replace(find=self.fixer.find), self.reading) as source:
+        given = job.shard.input._replace(find=self.fixer.find, bulk=self.bulk)
+        with open_source(given, self.reading) as source:
             job.source = source
             yield from source.batches()
 

@@ -43,6 +43,7 @@ class Input(NamedTuple):
     target: str | None = None  # the output's name, so that workers can compress for it
     # For text that no row holds: a categorical column's unused values.
     find: Callable[[Texts], Edits] | None = None
+    bulk: int = 1  # how many times BATCH_BYTES a batch of lines should hold
 
 
 class Extract(NamedTuple):

@@ -37,10 +37,10 @@ class LineSource(StreamSource):
         return self.reading.fields if self._format == "jsonl" else [None]
 
     def batches(self) -> Iterator[Batch]:
-        chunks = self.chunks(BATCH_BYTES)
+        chunks = self.chunks(self.given.bulk * BATCH_BYTES)
         first = next(chunks, b"")
         # An escaped letter takes six bytes for two, so such batches are longer for the same text.
-        bulk = 3 if first.isascii() and b"\\u05" in first else 1
+        bulk = self.given.bulk * (3 if first.isascii() and b"\\u05" in first else 1)
         at_least = 1 if self.is_pipe else bulk * BATCH_BYTES
         row, block = 1, None
         try:

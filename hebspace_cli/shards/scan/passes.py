@@ -13,7 +13,7 @@ import numpy as np
 
 from hebspace_cli.edits import Edits
 from hebspace_cli.errors import HebspaceError
-from hebspace_cli.shards.engine.finders import spread_find
+from hebspace_cli.shards.engine.finders import spread
 from hebspace_cli.shards.engine.joining import find_together
 from hebspace_cli.shards.engine.plan import Shard
 from hebspace_cli.shards.engine.pool import OrderedPool
@@ -79,8 +79,8 @@ class Scanner:
 
         writer = RunWriter(self._observer, log=take)
         with (
-            spread_find(self._work.fixer, self._workers, input_bytes(self._jobs)) as find,
-            self._reading(self._work.read, self._work._replace(find=find).fix) as tasks,
+            spread(self._work, self._workers, input_bytes(self._jobs)) as work,
+            self._reading(work.read, work.fix) as tasks,
         ):
             written = writer.write(self._jobs, tasks, every_field=len(self._jobs) == 1)
         rows = written.total.counts["rows"]
