@@ -203,17 +203,22 @@ def time_one_line() -> float:
     return sorted(run.seconds for run in runs[1:])[2]  # the first may compile
 
 
-def time_first_run(small: Path) -> float:
+def time_first_run(small: Path, prebuilt: bool) -> float:
     with tempfile.TemporaryDirectory() as cache:
         command = [*FIX, small / "plain.jsonl"]
-        return measure(command, env=os.environ | {"HEBSPACE_CACHE": cache}).seconds
+        settings = {"HEBSPACE_CACHE": cache, "HEBSPACE_PREBUILT": str(int(prebuilt))}
+        return measure(command, env=os.environ | settings).seconds
 
 
 def print_table(names: list[str], small: Path, large: Path) -> None:
     megabytes = {size: int((size / "text-bytes").read_text()) / 1e6 for size in (small, large)}
     one_line = time_one_line()
     results, notes = {}, [f"One line through a pipe: {one_line:.2f} s, the median of 5 runs."]
-    notes.append(f"The first run, on the small input: {time_first_run(small):.1f} s.")
+    installed, compiling = (time_first_run(small, prebuilt) for prebuilt in (True, False))
+    notes.append(
+        f"The first run after an install, on the small input: {installed:.2f} s; "
+        f"{compiling:.0f} s where it has to compile."
+    )
     for name in dict.fromkeys(["jsonl", *names, "wordninja"]):
         row = ROWS[name]
         if row.large:

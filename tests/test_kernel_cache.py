@@ -1,14 +1,15 @@
 """The cache saves time, and is never a reason to fail or to run stale code."""
 
 import os
-import shutil
+import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from hebspace_cli.runtime.machine import cache_dir
+ROOT = Path(__file__).parent.parent
 
 KERNEL = """
 import logging
@@ -125,22 +126,36 @@ def test_another_processor_gets_its_own_entry(project):
     assert finish(start(project)) == (111, False)
 
 
+def test_what_the_install_built_needs_no_cache(project, monkeypatch):
+    finish(start(project))
+    (project / "cache" / "kernels").rename(project / "hebspace_kernels")
+    assert finish(start(project)) == (111, False)
+    assert not any((project / "cache").iterdir())
+    (project / "elsewhere" / "helpers.py").write_text(HELPERS.replace("= 10,", "= 20,"))
+    assert finish(start(project)) == (121, True)
+    (project / "elsewhere" / "helpers.py").write_text(HELPERS)
+    monkeypatch.setenv("HEBSPACE_PREBUILT", "0")
+    assert finish(start(project)) == (111, True)
+
+
 def test_after_compile_no_run_compiles(hebspace, tmp_path):
-    """The cache starts with this machine's engine, which would take most of a minute."""
-    hebspace("fix", stdin="הגענו,אני רוצהלדעת".encode())
-    kernels = shutil.copytree(cache_dir() / "kernels", tmp_path / "kernels")
-    for name in ("splice", "line_spans", "encode"):
-        for path in kernels.glob(f"{name}-*"):
-            path.unlink()
+    """This is quick unless a kernel has changed since the install."""
     environment = os.environ | {"HEBSPACE_CACHE": str(tmp_path)}
     assert str(tmp_path) in hebspace("compile", env=environment).stderr
-    compiled = set(kernels.iterdir())
-    corpus = Path(__file__).parent.parent / "examples" / "corpus.jsonl"
+    compiled = set(tmp_path.glob("kernels/*"))
+    corpus = ROOT / "examples" / "corpus.jsonl"
     for arguments in (["fix", corpus, "--tidy"], ["fix", corpus, "--diff"], ["scan", corpus]):
         assert "Compiling" not in hebspace(*arguments, env=environment).stderr
     library = "from hebspace_cli import Fixer; Fixer().fix('שלוםעולם,מה')"
     subprocess.run([sys.executable, "-c", library], env=environment, check=True)
-    assert set(kernels.iterdir()) == compiled
+    assert set(tmp_path.glob("kernels/*")) == compiled
+
+    installed = find_spec("hebspace_kernels")
+    for folder in installed.submodule_search_locations if installed else ():
+        compiled.update(Path(folder).iterdir())
+    sources = (p for p in (ROOT / "hebspace_cli").rglob("*.py") if "training" not in p.parts)
+    kernels = {name for p in sources for name in re.findall(r"@kernel\ndef _?(\w+)", p.read_text())}
+    assert kernels <= {path.name.partition("-")[0] for path in compiled}
 
 
 def test_the_garbage_collector_may_free_what_compiling_made(project):

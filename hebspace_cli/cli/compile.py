@@ -32,7 +32,8 @@ def command() -> None:
             if done.returncode:
                 raise HebspaceError(done.stderr.strip().splitlines()[-1].removeprefix("Error: "))
     Fixer().edits(SAMPLE)
-    Fixer().fix(SAMPLE)
+    for threshold in (0.001, 0.5, 0.999):  # at one of these, the char-BERT has a close call
+        Fixer(threshold=threshold).fix(SAMPLE.replace(" ", "") + " " + SAMPLE)
     click.echo(f"Compiled into {cache_dir()}.", err=True)
 
 

@@ -86,8 +86,10 @@ class Fork(Channel):
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.kill(self._pid, signal.SIGTERM)
-        os.waitpid(self._pid, 0)  # while it removes its drafts
+        # Where SIGCHLD is ignored, the system has cleared away a process that has ended.
+        with suppress(ProcessLookupError, ChildProcessError):
+            os.kill(self._pid, signal.SIGTERM)
+            os.waitpid(self._pid, 0)  # while it removes its drafts
         self.close()
 
 

@@ -17,6 +17,8 @@ from hebspace_cli.shards.files.access import EVERYONE, Readers
 from hebspace_cli.shards.files.failures import errors_named, scratch_errors
 from hebspace_cli.shards.files.names import STANDARD, is_url
 
+SAVED_AT_ONCE = 16 << 20
+
 
 class _Discarded(Exception):
     pass
@@ -34,7 +36,7 @@ class Draft:
         self.label = "standard output" if self.target == STANDARD else self.target
         self.folder: str | None = None  # where there is room for scratch files of its size
         self._renaming: tuple[str, str] | None = None  # a local draft, and the name it will get
-        self._is_remote = is_url(self.target)
+        self._is_remote, self._unsaved = is_url(self.target), 0
         self._ending = ExitStack()  # an error that it sees aborts an upload
         try:
             with self._errors():
@@ -85,9 +87,13 @@ class Draft:
         # Unbuffered: a pipe gets each batch at once, and closing never waits for its reader.
         with self._errors():
             storage.write_all(self._file.fileno(), data)
+        self._unsaved += len(data)
+        if self._unsaved >= SAVED_AT_ONCE:
+            self.start_saving()
 
     def start_saving(self) -> None:
         """Have the disk take what is written so far, so that `publish` waits less."""
+        self._unsaved = 0
         if self._renaming and sys.platform == "linux":
             with suppress(OSError):  # it is only advice
                 os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
