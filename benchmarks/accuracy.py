@@ -15,7 +15,7 @@ from hebspace_cli.evaluation.bench.dictionaries import symspellpy_fixer, wordnin
 from hebspace_cli.gold.calibrate import THRESHOLDS
 from hebspace_cli.gold.corrupt import REMOVABLE_SPACE, corrupt_all, usable_sentences
 from hebspace_cli.gold.pairs import Pair, insertions
-from hebspace_cli.gold.score import Score, Tally, pool, score
+from hebspace_cli.gold.score import Score, Tally, distinct_splits, pool, score
 from hebspace_cli.shards.corpus import find_shards, read_documents, read_paragraphs
 from hebspace_cli.shards.formats.batches import Reading
 from hebspace_cli.spacing.pipeline import Pipeline
@@ -27,27 +27,20 @@ from hebspace_cli.training.labelled import read_pairs
 RECIPE = Path(__file__).parent.parent / "models" / "recipe.toml"
 NATURAL = ("web-natural", "comments-natural")
 DENSE = ("web-dense", "news-dense", "validation")
-WORD_PART = re.compile("[\u0591-\u05f4\"']*")
 Sets = dict[str, list[Pair]]
 
 
-def run(pipeline: Pipeline, pairs: Sequence[Pair]) -> Score:
+def offsets(pipeline: Pipeline, pairs: Sequence[Pair]) -> list[list[int]]:
     texts = Texts.of(pair.input for pair in pairs)
-    rows = pipeline.find(texts).by_text(texts)
-    return score(pairs, ([edit.offset for edit in row if edit.applied] for row in rows))
+    return [[e.offset for e in row if e.applied] for row in pipeline.find(texts).by_text(texts)]
+
+
+def run(pipeline: Pipeline, pairs: Sequence[Pair]) -> Score:
+    return score(pairs, offsets(pipeline, pairs))
 
 
 def distinct(pipeline: Pipeline, pairs: Sequence[Pair]) -> str:
-    """Right / wrong / missed between words, each split once: menus repeat on every page."""
-    texts = Texts.of(pair.input for pair in pairs)
-    groups: list[set[tuple[str, str]]] = [set(), set(), set()]
-    for pair, edits in zip(pairs, pipeline.find(texts).by_text(texts), strict=True):
-        gold, found = pair.scored(pair.gaps), pair.scored(e.offset for e in edits if e.applied)
-        for group, offsets in zip(groups, (gold & found, found - gold, gold - found), strict=True):
-            for at in filter(pair.between_words, offsets):
-                sides = pair.input[at - 1 :: -1], pair.input[at:]
-                group.add(tuple(WORD_PART.match(side)[0] for side in sides))
-    return " / ".join(str(len(group)) for group in groups)
+    return " / ".join(map(str, distinct_splits(pairs, offsets(pipeline, pairs))))
 
 
 def at_best(pipeline: Pipeline, pairs: Sequence[Pair]) -> tuple[float, Tally]:

@@ -19,6 +19,7 @@ import numpy as np
 from hebspace_cli import Fixer
 from hebspace_cli.fixer import resolve_model
 from hebspace_cli.gold.pairs import Pair
+from hebspace_cli.gold.score import distinct_splits, score
 from hebspace_cli.spacing.hub.judge.masked_lm import (
     COUNT,
     OWN,
@@ -35,17 +36,11 @@ NATURAL = ("web-natural", "comments-natural", "mixed-natural")
 TORCH_ROWS = {"cpu": 8, "cuda": 64}  # each holds logits for every place and the whole vocabulary
 
 
-def counts(pairs: Sequence[Pair], rows: Sequence[list], distinct: bool) -> tuple[int, int, int]:
+def counts(pairs: Sequence[Pair], rows: Sequence[list], distinct: bool) -> list[int]:
     """Right, wrong and missed splits between words. `distinct` counts each once in all."""
-    kinds: tuple[set, ...] = set(), set(), set()
-    for row, (pair, edits) in enumerate(zip(pairs, rows, strict=True)):
-        gold, found = pair.scored(pair.gaps), pair.scored(edit.offset for edit in edits)
-        for kind, offsets in zip(kinds, (found & gold, found - gold, gold - found), strict=True):
-            for at in filter(pair.between_words, offsets):
-                parts = pair.input[:at].split()[-1], pair.input[at:].split()[0]
-                kind.add(parts if distinct else (row, at))
-    right, wrong, missed = map(len, kinds)
-    return right, wrong, missed
+    offsets = [[edit.offset for edit in edits] for edits in rows]
+    words = score(pairs, offsets).words
+    return distinct_splits(pairs, offsets) if distinct else [words.right, words.wrong, words.missed]
 
 
 def accuracy(fixer: Fixer, folder: Path, every: int, clock: Callable[[], float]) -> None:

@@ -14,6 +14,7 @@ from hebspace_cli.errors import HebspaceError
 from hebspace_cli.runtime.machine import cache_dir, usable_cores
 
 SAMPLE = 'הילדים הלכו לבית הספרואחר כך חזרו,[כאן](a.md) שלום , צה " ל'
+CLOSE_CALLS = "הוא קנה ספרהדרכה ומכונתכביסה לביתהורים"  # which reach the char-BERT
 
 
 @click.command(short_help="Compile for this machine now, so that no later run waits.")
@@ -32,8 +33,7 @@ def command() -> None:
             if done.returncode:
                 raise HebspaceError(done.stderr.strip().splitlines()[-1].removeprefix("Error: "))
     Fixer().edits(SAMPLE)
-    for threshold in (0.001, 0.5, 0.999):  # at one of these, the char-BERT has a close call
-        Fixer(threshold=threshold).fix(SAMPLE.replace(" ", "") + " " + SAMPLE)
+    Fixer(threshold=0.999).fix(CLOSE_CALLS)
     click.echo(f"Compiled into {cache_dir()}.", err=True)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from hebspace_cli.runtime.machine import usable_cores
+from hebspace_cli.runtime.machine import usable_workers
 from hebspace_cli.runtime.memory import collector_paused, reuse_freed_memory
 
 inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
@@ -20,8 +20,8 @@ workers_option = click.option(
     "--workers",
     type=click.IntRange(1),
     metavar="N",
-    default=usable_cores,
-    help="Threads that fix text.  [default: the usable cores]",
+    default=usable_workers,
+    help="How many batches to fix at once.  [default: the usable cores]",
 )
 ENGINE = "hebspace_cli.shards.engine.run"
 NEVER_EMPTY = ("output", "by", "edits", "stats", "report", "rows")

@@ -1,6 +1,7 @@
 """Scoring insertion offsets, between words and beside punctuation apart."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from hebspace_cli.gold.pairs import Pair
 from hebspace_cli.text.batch import Ints
 
 RESAMPLES = 1000
+PAST_WORD = re.compile("[^\u0591-\u05f4\"']")
 
 
 def measures(right: Any, wrong: Any, missed: Any, words: Any) -> dict[str, Any]:
@@ -72,12 +74,12 @@ def score(pairs: Sequence[Pair], predictions: Iterable[Iterable[int]]) -> Score:
     counts = np.zeros((2, len(pairs), 4), np.int64)  # punctuation, then words
     split = 0
     for row, (pair, offsets) in enumerate(zip(pairs, predictions, strict=True)):
-        gold, found = pair.scored(pair.gaps), pair.scored(offsets)
-        for column, group in enumerate((found & gold, found - gold, gold - found)):
+        outcomes = _outcomes(pair, offsets)
+        for column, group in enumerate(outcomes):
             for offset in group:
                 counts[int(pair.between_words(offset)), row, column] += 1
         counts[:, row, 3] = pair.word_count
-        split += pair.word is not None and bool(found - gold)
+        split += pair.word is not None and bool(outcomes[1])
     punctuation, words = map(Tally, counts)
     return Score(
         words,
@@ -87,6 +89,23 @@ def score(pairs: Sequence[Pair], predictions: Iterable[Iterable[int]]) -> Score:
         rare_words=sum(pair.word is not None for pair in pairs),
         rare_words_split=split,
     )
+
+
+def distinct_splits(pairs: Sequence[Pair], predictions: Iterable[Iterable[int]]) -> list[int]:
+    """Right, wrong and missed between words, each split once: menus repeat on every page."""
+    groups: list[set[tuple[str, ...]]] = [set(), set(), set()]
+    for pair, offsets in zip(pairs, predictions, strict=True):
+        for group, outcome in zip(groups, _outcomes(pair, offsets), strict=True):
+            for at in filter(pair.between_words, outcome):
+                sides = pair.input[at - 1 :: -1], pair.input[at:]
+                group.add(tuple(PAST_WORD.split(side, maxsplit=1)[0] for side in sides))
+    return list(map(len, groups))
+
+
+def _outcomes(pair: Pair, offsets: Iterable[int]) -> tuple[Set[int], ...]:
+    """The right, the wrong and the missed."""
+    gold, found = pair.scored(pair.gaps), pair.scored(offsets)
+    return found & gold, found - gold, gold - found
 
 
 def pool(scores: Sequence[Score]) -> Score:

@@ -1,10 +1,12 @@
-"""What this machine offers: cores and a cache folder."""
+"""What this machine offers: cores, memory and a cache folder."""
 
 import math
 import os
 from pathlib import Path
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+SHARED_BYTES, WORKER_BYTES = 256 << 20, 128 << 20
 
 
 def usable_cores(quota_file: Path = CPU_QUOTA) -> int:
@@ -16,6 +18,14 @@ def usable_cores(quota_file: Path = CPU_QUOTA) -> int:
         if quota != "max":
             cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def usable_workers(limit_file: Path = MEMORY_LIMIT) -> int:
+    """One for each core, if there is room: a container may see many cores and little memory."""
+    limit = limit_file.read_text().strip() if limit_file.exists() else "max"
+    if limit == "max":
+        return usable_cores()
+    return max(1, min(usable_cores(), (int(limit) - SHARED_BYTES) // WORKER_BYTES))
 
 
 def cache_dir() -> Path:

@@ -31,7 +31,8 @@ from shard_samples import (
 )
 
 from hebspace_cli import Fixer
-from hebspace_cli.runtime.machine import usable_cores
+from hebspace_cli.runtime import machine
+from hebspace_cli.runtime.machine import usable_cores, usable_workers
 from hebspace_cli.shards.engine import steps
 from hebspace_cli.shards.engine.pool import OrderedPool
 from hebspace_cli.shards.files import drafts
@@ -214,6 +215,13 @@ def test_workers_follow_the_quota(tmp_path):
     assert usable_cores(write(tmp_path / "cpu.max", b"max 100000\n")) == usable_cores(
         tmp_path / "x"
     )
+
+
+def test_workers_fit_the_memory_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
+    for limit, workers in ((100 << 20, 1), (2 << 30, 14), (1 << 40, 64), ("max", 64)):
+        assert usable_workers(write(tmp_path / "memory.max", f"{limit}\n".encode())) == workers
+    assert usable_workers(tmp_path / "none") == 64
 
 
 WATCH_IMPORTS = """
