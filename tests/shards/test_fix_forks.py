@@ -21,6 +21,7 @@ from hebspace_cli.shards.engine.teams import count_teams
 from hebspace_cli.shards.files import drafts
 from hebspace_cli.shards.files.storage import Stamp
 from hebspace_cli.shards.formats import line_source
+from hebspace_cli.shards.review import tally
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
@@ -80,6 +81,21 @@ def test_files_and_messages_are_those_of_one_worker(
     assert f"0 done, {shards + 1} already finished" in "".join(
         everything(source, tmp_path / "spread", *options, ok=False)[1]
     )
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.jsonl.gz", "out.jsonl.zst", "out.jsonl.xz"])
+@pytest.mark.parametrize("log", [None, "--edits=edits.gz", "--report=page"])
+def test_where_batches_end_shows_in_no_file(tmp_path, monkeypatch, forked, output, log):
+    """A compressor starts anew at each batch, and a report cuts its lists between batches."""
+    monkeypatch.setattr(tally, "FREQUENT_KEPT", 2)
+    rows = (line(f"הם הגיעו {row**2 % 97},הלילה.אל העיר") for row in range(600))
+    source = write(tmp_path / "in.jsonl", b"".join(rows))
+    for workers in ("1", "5"):
+        (tmp_path / workers).mkdir()
+        monkeypatch.chdir(tmp_path / workers)
+        fix(source, "-o", output, "--workers", workers, *filter(None, [log]))
+    assert len(forked) == 5
+    assert tree(tmp_path / "1") == tree(tmp_path / "5")
 
 
 def test_the_model_runs_elsewhere_except_on_a_very_long_record(tmp_path, monkeypatch, forked):

@@ -9,6 +9,7 @@ from hebspace_cli.fixer import Fixer
 from hebspace_cli.shards.engine.joining import find_together
 from hebspace_cli.shards.engine.steps import Job, Step
 from hebspace_cli.shards.files.failures import Unreadable
+from hebspace_cli.shards.files.names import split_codec
 from hebspace_cli.shards.formats.batches import Batch, Reading
 from hebspace_cli.shards.formats.opening import open_source
 from hebspace_cli.shards.review.changes import BatchEdits, Change
@@ -43,10 +44,12 @@ class Work(NamedTuple):
     reading: Reading
     wanted: Wanted
     find: Find  # the fixer's, or the same in another process
-    bulk: int = 1
+    bulk: int = 1  # see `Input`
 
     def read(self, job: Job) -> Generator[Batch, None, None]:
-        given = job.shard.input._replace(find=self.fixer.find, bulk=self.bulk)
+        # Where batches end shows in compressed bytes, and in what capped lists keep.
+        is_plain = self.wanted == Wanted() and not split_codec(job.shard.target or "")[1]
+        given = job.shard.input._replace(find=self.fixer.find, bulk=self.bulk if is_plain else 1)
         with open_source(given, self.reading) as source:
             job.source = source
             yield from source.batches()
