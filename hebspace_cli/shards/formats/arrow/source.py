@@ -1,4 +1,4 @@
-"""Reading an Arrow IPC file or stream in batches of about a megabyte of text."""
+"""Reading an Arrow IPC file or stream in batches with about equally much text."""
 
 import io
 import mmap

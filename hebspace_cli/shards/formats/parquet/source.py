@@ -1,4 +1,4 @@
-"""Reading a Parquet shard's text in batches of about a megabyte, whatever its row groups."""
+"""Reading a Parquet shard's text in batches of about equal size, whatever its row groups."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
