@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -121,6 +120,8 @@ class Fixer:
 
     def fix_column(self, column: Column, *, workers: int | None = None) -> Column:
         """A pyarrow array, or a pandas or polars series, fixed on `workers` cores (or all)."""
+        from concurrent.futures import ThreadPoolExecutor
+
         from hebspace_cli.columns.series import fix_column
 
         workers = usable_cores() if workers is None else _checked("workers", workers)

@@ -80,10 +80,8 @@ def ask_inflected(
         if cut < end and (among(last, FINALS) or not is_suffix(codes, cut, end)):
             continue
         head = key_of(codes, start, cut - 1)
-        stem, key = (
-            extend(head, last + among(last, FINALS)),
-            extend(head, last - among(last, HAVE_FINALS)),
-        )
+        stem = extend(head, last + among(last, FINALS))
+        key = extend(head, last - among(last, HAVE_FINALS))
         count = ask(lexicon, probes, count, key, key != own)
         for ending in range(len(COMMON_ENDINGS)):
             key = extend(stem, COMMON_ENDINGS[ending, 0])

@@ -157,3 +157,17 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 )
 def test_fork_while_another_thread_loads(step):
     subprocess.run([sys.executable, "-c", FORK_WHILE_LOADING, *step], check=True)
+
+
+def test_a_thread_that_outlives_the_main_one_can_load_the_model():
+    """By then Python refuses to start an executor, or even to import one."""
+    script = (
+        "import threading\n"
+        "def late():\n"
+        "    threading.main_thread().join()\n"
+        "    from hebspace_cli import Fixer\n"
+        "    print(len(Fixer().edits('הם הגיעו.הלילה')))\n"
+        "threading.Thread(target=late).start()\n"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("1\n", "")

@@ -1,8 +1,9 @@
 """A whole run of `fix`: plan, skip what is finished, fix the rest, write the logs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hebspace_cli import __version__
@@ -83,16 +84,8 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     with ExitStack() as drafts:
         files = LogFiles(Logs() if ledger else logs, plan, drafts)
         log = (lambda _, fixed: files.write_edits(fixed.log)) if logs.edits and not ledger else None
-
-        def fix_jobs(jobs: Sequence[Job], workers: int, observer: Observer) -> Written:
-            writer = RunWriter(observer, ledger, log, request.limit)
-            with spread(work, workers, input_bytes(jobs)) as spread_work:
-                tasks = bundle(read_steps(jobs, spread_work.read), spread_work.fix)
-                with OrderedPool(tasks, workers) as pool:
-                    fixer.load()  # while the first batches are read
-                    observer.start(input_bytes(jobs))
-                    return writer.write(jobs, pool, every_field=len(plan.shards) == 1)
-
+        writer = partial(RunWriter, ledger=ledger, log=log, limit=request.limit)
+        fix_jobs = partial(_fix_jobs, work, writer, len(plan.shards) == 1)
         with hub_commits.gathered(request.world_size):
             teams = count_teams(jobs, request.workers) if _is_local(jobs, ledger) else 1
             if teams > 1 and can_fork(fixer):
@@ -110,6 +103,24 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
     if request.world_size == 1 and not request.limit and not written.failed:
         refuse_unused(reading.fields, fields | written.total.fields)
     return Outcome(written.total, len(written.finished), len(skipped), written.failed)
+
+
+def _fix_jobs(
+    work: Work,
+    writer: Callable[[Observer], RunWriter],
+    every_field: bool,
+    jobs: Sequence[Job],
+    workers: int,
+    observer: Observer,
+) -> Written:
+    """All of a run's jobs, or one team's."""
+    with (
+        spread(work, workers, input_bytes(jobs)) as work,
+        OrderedPool(bundle(read_steps(jobs, work.read), work.fix), workers) as pool,
+    ):
+        work.fixer.load()  # while the first batches are read
+        observer.start(input_bytes(jobs))
+        return writer(observer).write(jobs, pool, every_field)
 
 
 def _check_joining(plan: Plan, request: Request) -> None:

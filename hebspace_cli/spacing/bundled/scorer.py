@@ -1,7 +1,6 @@
 """The bundled kind of scorer: screen, gate, first pass, record and char-BERT."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
@@ -10,6 +9,7 @@ from msgspec import structs
 
 from hebspace_cli.errors import HebspaceError
 from hebspace_cli.lexicon.tables import FILES, Lexicon, lexicon_of, load_lexicon
+from hebspace_cli.runtime.background import in_background
 from hebspace_cli.runtime.folder import ModelFolder
 from hebspace_cli.runtime.session import import_runtime
 from hebspace_cli.spacing.bundled import model
@@ -143,15 +143,9 @@ def load_scorer(folder: ModelFolder, device: str) -> BundledScorer:
         record = Record(load_perceptron(folder.file(model.RECORD)), constants.largest_shift)
     # Once it is imported, sessions open without the GIL, so a second core shortens every start.
     import_runtime()
-    with ThreadPoolExecutor(1) as other:
-        first_pass = other.submit(_open, folder, model.FIRST_PASS, "cpu")
-        char_bert = other.submit(_open, folder, model.CHAR_BERT, device)
-        lexicon = load_lexicon(folder, constants.lattice)
-    device = device.replace("auto", "cpu")
-    return BundledScorer(
-        lexicon, constants, gate, first_pass.result(), record, char_bert.result(), device
-    )
-
-
-def _open(folder: ModelFolder, name: str, device: str) -> Network:
-    return open_network(folder.file(name), device)
+    networks = ((model.FIRST_PASS, "cpu"), (model.CHAR_BERT, device))
+    opened = in_background(lambda: [open_network(folder.file(name), on) for name, on in networks])
+    lexicon = load_lexicon(folder, constants.lattice)
+    first_pass, char_bert = opened()
+    used = device.replace("auto", "cpu")
+    return BundledScorer(lexicon, constants, gate, first_pass, record, char_bert, used)
