@@ -18,10 +18,10 @@ from hebspace_cli.shards.engine.steps import Job, input_bytes
 from hebspace_cli.shards.engine.writing import Observer, Written
 from hebspace_cli.shards.review.changes import Change
 from hebspace_cli.shards.review.tally import Tally
-from hebspace_cli.text.batch import BATCH_BYTES
 
 FixJobs = Callable[[Sequence[Job], int, Observer], Written]  # with so many workers
 WORKERS_PER_READER = 8  # what one thread can feed from compressed shards
+SMALL_SHARD_BYTES = 500_000  # below this, opening and publishing shards keeps a GIL busy
 FEWEST_SMALL_SHARDS = 32  # for each team, so that all end at about the same time
 PROGRESS_SECONDS = 0.1
 
@@ -31,7 +31,7 @@ def count_teams(jobs: Sequence[Job], workers: int) -> int:
     # How many equal shares there are. A team should have two at least, or others would wait for it.
     shares = sum(sizes) // max([*sizes, 1])
     teams = min(-(-workers // WORKERS_PER_READER), shares // 2)
-    if sum(sizes) < len(sizes) * BATCH_BYTES:
+    if sum(sizes) < len(sizes) * SMALL_SHARD_BYTES:
         teams = max(teams, min(workers, len(sizes) // FEWEST_SMALL_SHARDS, shares // 4))
     return max(teams, 1)
 
