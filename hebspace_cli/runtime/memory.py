@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
-ALLOCATOR_OPTIONS = {-1: 128 << 20, -2: 64 << 20, -3: 32 << 20}
+ALLOCATOR_OPTIONS = {-1: 64 << 20, -2: 16 << 20, -3: 32 << 20}
 
 
 def reuse_freed_memory() -> None:
