@@ -21,6 +21,7 @@ from pathlib import Path
 
 SMALL_BYTES = 3_000_000
 SHARDS = 1000
+ROUNDS = 3  # on the whole corpus; the median counts
 SENTENCE_END = re.compile(r"(?<=[.!?]) +|\n")
 FIX = [sys.executable, "-m", "hebspace_cli", "fix"]
 CHILD = [sys.executable, __file__, "--child"]
@@ -219,13 +220,16 @@ def print_table(names: list[str], small: Path, large: Path) -> None:
         f"The first run after an install, on the small input: {installed:.2f} s; "
         f"{compiling:.0f} s where it has to compile."
     )
-    for name in dict.fromkeys(["jsonl", *names, "wordninja"]):
+    names = list(dict.fromkeys(["jsonl", *names, "wordninja"]))
+    runs: dict[str, list[Timing]] = {name: [] for name in names if ROWS[name].large}
+    for _ in range(ROUNDS):  # in turns, so that a slow minute does not fall on one row
+        for name, timings in runs.items():
+            timings.append(time_row(ROWS[name], large))
+    for name in names:
         row = ROWS[name]
-        if row.large:
-            time_row(row, small)  # it may compile
         first = time_row(row, small)
         if row.large:
-            last = time_row(row, large)
+            last = sorted(runs[name], key=lambda timing: timing.seconds)[ROUNDS // 2]
             results[name] = first, last, megabytes[large] / last.seconds
         else:
             seconds, calls = map(float, first.printed.split())
