@@ -164,6 +164,21 @@ def test_a_full_disk_stops_every_team(tmp_path, monkeypatch, forked):
     assert not any(name.endswith(".partial") for name in tree(tmp_path / "out"))
 
 
+def test_a_team_that_cannot_clean_up_leaves_no_draft(tmp_path, monkeypatch, forked):
+    """As when it is killed, or told to stop while it is already removing them."""
+    ours = os.getpid()
+
+    def die(_descriptor):
+        assert os.getpid() != ours
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    monkeypatch.setattr(drafts.os, "fsync", die)
+    arguments = make_shards(tmp_path / "in", 70), "-o", tmp_path / "out", "--workers=2"
+    assert "was killed" in fix(*arguments, "--edits", tmp_path / "edits", ok=False)
+    assert not tree(tmp_path / "out")
+    assert not tree(tmp_path / ".out.hebspace")
+
+
 def test_a_fork_that_the_system_refuses(tmp_path, monkeypatch):
     def refuse():
         raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))

@@ -89,7 +89,12 @@ def run(request: Request, fixer: Fixer, observer: Observer) -> Outcome:
         with hub_commits.gathered(request.world_size):
             teams = count_teams(jobs, request.workers) if _is_local(jobs, ledger) else 1
             if teams > 1 and can_fork(fixer):
-                written = fix_in_teams(fix_jobs, teams, jobs, request.workers, observer)
+                try:
+                    written = fix_in_teams(fix_jobs, teams, jobs, request.workers, observer)
+                except BaseException:
+                    # A team may have been killed, or stopped in the middle of removing its own.
+                    sweep(_files_of(ours, ledger))
+                    raise
             else:
                 written = fix_jobs(jobs, request.workers, observer)
             if plan.side_files and not written.failed:
