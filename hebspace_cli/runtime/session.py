@@ -34,7 +34,6 @@ def open_session(path: Path, *, device: str = "cpu", threads: int = 1) -> Any:
     # Left to itself, ONNX Runtime pins a thread to every core, which hangs under cpusets.
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # it plans anew for each shape, and few recur
     options.log_severity_level = 4  # it raises each error as well as logging it
     index = devices.gpu_index(device)
     if index is not None:
