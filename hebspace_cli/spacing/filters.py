@@ -26,7 +26,7 @@ from hebspace_cli.runtime.kernels import int64, kernel
 from hebspace_cli.spacing.bundled.model import Constants
 from hebspace_cli.spacing.splits import Splits
 from hebspace_cli.text.affixes import (
-    COMBINING_FORMS,
+    COMBINING_KEYS,
     LONGEST_PREFIX,
     PREFIXES,
     is_suffix,
@@ -50,7 +50,6 @@ from hebspace_cli.text.words import Indexes, Words
 
 NAME = GIVEN_NAME | FAMILY_NAME | PLACE_NAME
 HONORIFICS = keys_of('מר גברת גב ד"ר דר פרופ פרופסור הרב רבי עו"ד ח"כ השר השרה חברת')
-COMBINING_KEYS = keys_of(COMBINING_FORMS)
 COMMON_FORM_COST = 10.0
 COMMON_WORD_COST = 9.0  # the name lists hold everyday words too
 PREFIX_SYMBOLS = frozenset(bytes(symbols_of(prefix)) for prefix in ["", *PREFIXES])

@@ -7,9 +7,9 @@ from hebspace_cli.runtime.kernels import helper, int64
 from hebspace_cli.spacing.marks import ALPHANUMERIC, LETTERS, LINE_ENDS, STOPS, byte_at, run_start
 from hebspace_cli.spacing.rules.numbers import WORD_COST
 from hebspace_cli.spacing.rules.rule import rule
-from hebspace_cli.text.affixes import COMBINING_FORMS, PREFIX_SET, is_prefix, is_suffix
+from hebspace_cli.text.affixes import COMBINING_KEYS, PREFIX_SET, is_prefix, is_suffix
 from hebspace_cli.text.batch import Bytes
-from hebspace_cli.text.keys import key_of, keys_of, listed
+from hebspace_cli.text.keys import key_of, listed
 from hebspace_cli.text.symbols import (
     BLANKS,
     CLOSE,
@@ -43,7 +43,6 @@ QUOTATION = rule(
     'הסרט "מסע הביתה" יוקרן',
 )
 
-COMBINING_KEYS = keys_of(COMBINING_FORMS)
 END_SQUARE = ord("]")
 LONGEST_QUOTATION = 200
 LONGEST_INSERT = 3  # brackets around so little belong to their word: חדר(י), הגדרה[1]
